@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+UV := $(BIN)/uv
+READY := $(VENV)/ready
+
+.PHONY: demo test lint setup wheel lock
+
+demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
+	@$(BIN)/trimtab demo $(ARGS)
+
+test: $(READY)  ## Run every test; ARGS goes to pytest
+	$(BIN)/python -m trimtab.sandbox.binaries
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)  ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(READY)  ## Make the virtual environment
+
+wheel: $(READY)  ## Build a wheel into dist/
+	$(UV) build --wheel --no-build-isolation --python $(BIN)/python
+
+lock: $(UV)  ## Pin the dependencies in pyproject.toml; ARGS=--upgrade moves the pins
+	$(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 --generate-hashes \
+		--no-header --no-annotate --quiet --output-file requirements/lock.txt $(ARGS)
+
+$(UV): requirements/uv.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "trimtab needs Python 3.11 or later. Name one: make PYTHON=python3.11" >&2; exit 1; }
+	@echo "Making a virtual environment in $(VENV)" >&2
+	@$(PYTHON) -m venv $(VENV) >&2 || \
+		{ echo "This Python cannot make a virtual environment. On Debian or Ubuntu, install python3-venv." >&2; exit 1; }
+	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes -r requirements/uv.txt >&2
+	@touch $@
+
+$(READY): $(UV) requirements/lock.txt pyproject.toml
+	@$(UV) pip install --python $(BIN)/python --compile-bytecode --require-hashes -r requirements/lock.txt
+	@$(UV) pip install --python $(BIN)/python --quiet --no-deps --no-build-isolation --editable .
+	@touch $@

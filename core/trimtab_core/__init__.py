@@ -1,0 +1,1 @@
+"""What the adapter and the scaler share: Kubernetes, Prometheus, documents, controllers and serving."""

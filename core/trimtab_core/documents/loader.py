@@ -1,0 +1,155 @@
+"""YAML text to documents.
+
+Values are built from the parser's events, not by PyYAML's composer, because only then can nesting and alias
+expansion be refused before they cost anything, and duplicate keys be seen at all.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from trimtab_core.documents.document import Document, DocumentError, FieldPath
+from trimtab_core.documents.encodings import decode_text
+
+MAX_BYTES = 8 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_VALUES = 250_000
+
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
+_MAX_NUMBER_LENGTH = 64
+_ODD_INDENT = re.compile(r" *(?:- +)?([\t\u00a0])")
+
+
+def load_documents(path: Path) -> list[Document]:
+    """Every non-empty document in a file, or in standard input for `-`."""
+    source = "standard input" if str(path) == "-" else str(path)
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise DocumentError.at(source, None, f"cannot read the file: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise DocumentError.at(source, None, f"the file is over the limit of {MAX_BYTES >> 20} MiB. Split it")
+    return parse_documents(decode_text(content, source), source)
+
+
+def load_one(path: Path) -> Document:
+    """The file's only document. An empty file gives an empty mapping."""
+    documents = load_documents(path)
+    if len(documents) > 1:
+        raise DocumentError([documents[1].problem((), "a second document starts here. Merge the two")])
+    return documents[0] if documents else Document(str(path), {})
+
+
+def parse_documents(text: str, source: str) -> list[Document]:
+    try:
+        return [document for document in _Builder(text, source).documents() if document.value is not None]
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, source) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise DocumentError.at(source, line, "this line holds a control character. Remove it") from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> DocumentError:
+    index = error.problem_mark.line if error.problem_mark else 0
+    lines = text.splitlines()
+    message = f"not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line != index:
+        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
+    if odd := _ODD_INDENT.match(lines[index] if index < len(lines) else ""):
+        fix = f"Indent with plain spaces, not {'tabs' if odd[1] == chr(9) else 'no-break spaces'}"
+    else:
+        fix = "Check the indentation, and quote a value that starts with { or holds ': '"
+    return DocumentError.at(source, index + 1, f"{message}. {fix}")
+
+
+class _Builder:
+    def __init__(self, text: str, source: str) -> None:
+        self._source = source
+        self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._scalars = yaml.SafeLoader("")
+        self._values = 0
+        self._deepest = 0
+        self._lines: dict[FieldPath, int] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
+
+    def documents(self) -> Iterator[Document]:
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                self._lines, self._anchors = {}, {}
+                yield Document(self._source, self._value(next(self._events), ()), self._lines)
+
+    def _value(self, event: Any, path: FieldPath) -> Any:
+        self._lines.setdefault(path, event.start_mark.line + 1)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"*{event.anchor} has no anchor above it. Define one, or quote it")
+            value, size, depth = self._anchors[event.anchor]
+            self._count(event, size, len(path) + depth)
+            return value
+
+        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
+        self._count(event, 1, len(path))
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, (*path, index)) for index, item in enumerate(self._children())]
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - values_before, self._deepest - len(path))
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, path: FieldPath) -> dict[str, Any]:
+        written: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for event in self._children():
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._error(event, "a key must be text. Quote a value that starts with { or [")
+            key = event.value
+            if key in written:
+                first = self._lines[(*path, key)]
+                raise self._error(event, f"{key!r} is already set on line {first}. Keep one of the two")
+            self._lines[(*path, key)] = event.start_mark.line + 1 if event.start_mark else 0
+            value = self._value(next(self._events), (*path, key))
+            if key == "<<" and not event.style:
+                for part in value if isinstance(value, list) else [value]:
+                    if not isinstance(part, dict):
+                        raise self._error(event, "<< merges mappings. Point it at a mapping's anchor")
+                    merged = part | merged
+            else:
+                written[key] = value
+        return merged | written
+
+    def _scalar(self, event: Any) -> Any:
+        """Dates and unknown tags stay text, as they do for Kubernetes."""
+        if len(event.value) > _MAX_NUMBER_LENGTH:
+            return event.value
+        tag = event.tag or self._scalars.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
+        if tag not in _TYPED_TAGS:
+            return event.value
+        try:
+            return self._scalars.yaml_constructors[tag](self._scalars, yaml.ScalarNode(tag, event.value))
+        except (ValueError, LookupError):
+            return event.value
+
+    def _count(self, event: Any, values: int, depth: int) -> None:
+        self._values += values
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise self._error(event, f"nested more than {MAX_DEPTH} levels deep. Flatten it")
+        if self._values > MAX_VALUES:
+            raise self._error(event, f"more than {MAX_VALUES:,} values, aliases expanded. Split the file")
+
+    def _error(self, event: Any, message: str) -> DocumentError:
+        return DocumentError.at(self._source, event.start_mark.line + 1, message)

@@ -1,0 +1,1 @@
+"""A small Kubernetes client: credentials, requests, watch caches, leases and guarded writes."""

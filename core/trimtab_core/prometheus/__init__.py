@@ -1,0 +1,1 @@
+"""The Prometheus HTTP API, and safe construction of PromQL."""

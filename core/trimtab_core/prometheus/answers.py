@@ -1,0 +1,41 @@
+"""What Prometheus said. No data is never the same as zero, so every answer carries its outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+Labels = Mapping[str, str]
+
+
+class Outcome(StrEnum):
+    VALUES = "values"
+    EMPTY = "empty"
+    PARTIAL = "partial"
+    """The server says that some data is missing. The items may be too few or too low."""
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    labels: Labels | None
+    """None for a scalar."""
+    value: float
+    """May be NaN or infinite."""
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    labels: Labels
+    points: Sequence[tuple[float, float]]
+    """Time and value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(Generic[T]):
+    outcome: Outcome
+    items: Sequence[T] = ()
+    problem: str = ""
+    """Why the answer is partial or failed."""

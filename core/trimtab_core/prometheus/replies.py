@@ -1,0 +1,97 @@
+"""The bodies of Prometheus's HTTP API, turned into answers."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from trimtab_core.errors import shorten
+from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
+
+T = TypeVar("T")
+
+
+class _Envelope(msgspec.Struct, rename="camel"):
+    status: str
+    data: msgspec.Raw = msgspec.Raw(b"null")
+    error: str = ""
+    warnings: list[str] | None = None
+    is_partial: bool = False  # VictoriaMetrics
+
+
+class _Result(msgspec.Struct, rename="camel"):
+    result_type: str
+    result: msgspec.Raw
+
+
+class _Instant(msgspec.Struct, gc=False):
+    metric: dict[str, str]
+    value: tuple[float, str] | None = None
+    histogram: tuple[float, msgspec.Raw] | None = None
+
+
+class _Range(msgspec.Struct):
+    metric: dict[str, str]
+    values: list[tuple[float, str]] = msgspec.field(default_factory=list)
+
+
+def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequence[T]]) -> Answer[T]:
+    try:
+        envelope = msgspec.json.decode(body, type=_Envelope)
+    except msgspec.DecodeError:
+        return Answer(Outcome.FAILED, problem=_not_the_api(status, body))
+    if envelope.status != "success" or status != 200:
+        return Answer(Outcome.FAILED, problem=f"Prometheus answered {status}: {shorten(envelope.error, 400)}")
+    try:
+        items = read_data(envelope.data)
+    except (msgspec.DecodeError, ValueError) as error:
+        return Answer(Outcome.FAILED, problem=f"Prometheus's answer cannot be used: {error}")
+
+    # Late Prometheus 2 releases put remarks on style among the warnings. Those lose no data.
+    warnings = [text for text in envelope.warnings or () if not text.startswith("PromQL info")]
+    if warnings or envelope.is_partial:
+        detail = shorten("; ".join(sorted(warnings)), 400) or "some storage nodes did not answer"
+        return Answer(Outcome.PARTIAL, items, f"Prometheus's answer is partial: {detail}")
+    return Answer(Outcome.VALUES if items else Outcome.EMPTY, items)
+
+
+def _not_the_api(status: int, body: bytes) -> str:
+    # The body is not quoted: a proxy's error page can echo credentials.
+    if status in (401, 403):
+        return f"Prometheus answered {status}. Check the credentials"
+    if status >= 500 or status == 429:
+        return f"Prometheus answered {status}"
+    if body.startswith(b"{"):
+        return f"Prometheus answered {status} with JSON that is cut short or is not its API's"
+    return f"Prometheus answered {status}, but not with its API. Check the URL and its path prefix"
+
+
+def read_samples(data: msgspec.Raw) -> list[Sample]:
+    result = msgspec.json.decode(data, type=_Result)
+    if result.result_type == "scalar":
+        time, value = msgspec.json.decode(result.result, type=tuple[float, str])
+        return [Sample(None, float(value), time)]
+    if result.result_type != "vector":
+        raise ValueError(f"it is a {result.result_type}. Wrap a range in a function such as rate()")
+    return [
+        # A native histogram has no one value.
+        Sample(s.metric, float(s.value[1]), s.value[0]) if s.value else Sample(s.metric, math.nan, 0.0)
+        for s in msgspec.json.decode(result.result, type=list[_Instant] | None) or ()
+    ]
+
+
+def read_histories(data: msgspec.Raw) -> list[History]:
+    series = msgspec.json.decode(msgspec.json.decode(data, type=_Result).result, type=list[_Range] | None)
+    return [History(s.metric, [(time, float(value)) for time, value in s.values]) for s in series or ()]
+
+
+def read_series(data: msgspec.Raw, keep: Callable[[Labels], T]) -> list[T]:
+    """The distinct results of `keep`, in order. A large listing is never held decoded as a whole."""
+    decode = msgspec.json.Decoder(dict[str, str]).decode
+    listed = msgspec.json.decode(data, type=list[msgspec.Raw] | None) or ()
+    return list(dict.fromkeys(keep(decode(series)) for series in listed))
+
+
+def read_names(data: msgspec.Raw) -> list[str]:
+    return msgspec.json.decode(data, type=list[str] | None) or []

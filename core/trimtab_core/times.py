@@ -1,0 +1,55 @@
+"""Durations and timestamps as Go programs write them."""
+
+import re
+from datetime import UTC, datetime
+
+_UNIT_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+    "d": 86400,
+    "w": 604800,
+    "y": 31536000,
+}
+_PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNIT_SECONDS)})")
+_MAX_LENGTH = 40
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in a Go or Prometheus duration, such as `1m30s` or `14d`."""
+    if text == "0":
+        return 0.0
+    parts = _PART.findall(text) if len(text) <= _MAX_LENGTH else []
+    if not parts or "".join(number + unit for number, unit in parts) != text:
+        raise ValueError(
+            f"{text[:_MAX_LENGTH]!r} is not a duration. Give a number and a unit, such as 2s or 1m30s"
+        )
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+
+
+def format_duration(seconds: float) -> str:
+    """A duration that both people and PromQL read: 90 gives `1m30s`."""
+    left = round(seconds * 1000)
+    text = ""
+    for unit, size in (("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)):
+        count, left = divmod(left, size)
+        if count:
+            text += f"{count}{unit}"
+    return text or "0s"
+
+
+def to_datetime(unix_time: float) -> datetime:
+    return datetime.fromtimestamp(unix_time, UTC)
+
+
+def format_time(unix_time: float) -> str:
+    """RFC 3339 in whole seconds, as Kubernetes writes a `Time`."""
+    return to_datetime(unix_time).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def format_micro_time(unix_time: float) -> str:
+    return to_datetime(unix_time).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,0 +1,1 @@
+"""trimtab, the program: commands, settings, wiring and the sandbox."""
