@@ -1,0 +1,1 @@
+"""The Kubernetes metrics APIs, served from Prometheus by prometheus-adapter's rules."""

@@ -59,6 +59,12 @@ def by_label(item: KubeObject) -> Iterator[Hashable]:
         yield namespace, name, value
 
 
+def _is_older(first: KubeObject, second: KubeObject) -> bool:
+    # Versions of one kind are decimal numbers with no leading zeros.
+    a, b = first.metadata.resource_version, second.metadata.resource_version
+    return (len(a), a) < (len(b), b)
+
+
 def _unindexed(_item: KubeObject) -> Iterable[Hashable]:
     return ()
 
@@ -136,6 +142,12 @@ class WatchCache(Generic[T]):
                 labelled = self._index.get((namespace, requirement.key, requirement.values[0]), {})
                 candidates = min(candidates, labelled, key=len)
         return [item for item in candidates.values() if selector.matches(item.metadata.labels)]
+
+    def wrote(self, item: T) -> None:
+        """Take in the result of our own write, so that the next pass need not wait for the watch."""
+        known = self._items.get(key_of(item))
+        if known is not None and _is_older(known, item):
+            self._store(key_of(item), item)
 
     def subscribe(self, on_change: Callable[[T | None, T | None], None]) -> None:
         """Called with the old and the new object after each change; None stands for absent."""
@@ -230,7 +242,8 @@ class WatchCache(Generic[T]):
         except msgspec.DecodeError as error:
             raise KubeError(0, f"the watch sent something that is no event: {error}") from None
         self._version = subject.metadata.resource_version
-        if event.type != "BOOKMARK":
+        known = self._items.get(key_of(subject))
+        if event.type != "BOOKMARK" and not (item and known and _is_older(item, known)):
             self._store(key_of(subject), item)
 
     def _read(self, raw: msgspec.Raw) -> T | None:

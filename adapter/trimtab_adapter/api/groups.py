@@ -1,0 +1,5 @@
+"""The API groups that the adapter serves, with their versions, the preferred one first."""
+
+from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL
+
+VERSIONS = {CUSTOM: ("v1beta2", "v1beta1"), EXTERNAL: ("v1beta1",)}

@@ -1,0 +1,48 @@
+"""Failures, in the form that Kubernetes clients read."""
+
+from trimtab_adapter.auth.gate import Forbidden, Unauthorized
+from trimtab_adapter.rules.catalog import MetricNotFound
+from trimtab_core.errors import TrimtabError
+from trimtab_core.selectors import SelectorError
+
+
+class BadRequest(TrimtabError):
+    pass
+
+
+class NotFound(TrimtabError):
+    def __init__(self, message: str = "the server could not find the requested resource") -> None:
+        super().__init__(message)
+
+
+class MethodNotAllowed(TrimtabError):
+    pass
+
+
+class NotAcceptable(TrimtabError):
+    pass
+
+
+_CODES: dict[type[TrimtabError], tuple[int, str]] = {
+    BadRequest: (400, "BadRequest"),
+    SelectorError: (400, "BadRequest"),
+    Unauthorized: (401, "Unauthorized"),
+    Forbidden: (403, "Forbidden"),
+    NotFound: (404, "NotFound"),
+    MetricNotFound: (404, "NotFound"),
+    MethodNotAllowed: (405, "MethodNotAllowed"),
+    NotAcceptable: (406, "NotAcceptable"),
+}
+
+
+def failure(error: TrimtabError) -> tuple[int, dict[str, object]]:
+    code, reason = _CODES.get(type(error), (500, "InternalError"))
+    return code, {
+        "kind": "Status",
+        "apiVersion": "v1",
+        "metadata": {},
+        "status": "Failure",
+        "message": str(error),
+        "reason": reason,
+        "code": code,
+    }

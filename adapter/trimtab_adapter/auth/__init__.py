@@ -1,0 +1,1 @@
+"""Delegated authentication and authorisation: the cluster decides who may read what."""

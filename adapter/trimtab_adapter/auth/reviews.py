@@ -1,0 +1,94 @@
+"""Asking the API server whose token this is, and whether a user may do something."""
+
+import hashlib
+from dataclasses import dataclass
+
+from trimtab_adapter.auth.user import Access, User
+from trimtab_core.backoff import Backoff
+from trimtab_core.clock import Clock
+from trimtab_core.expiring import ExpiringCache
+from trimtab_core.kube.client import KubeClient, KubeError, Request
+from trimtab_core.kube.objects import Slim
+
+_CAPACITY = 8192
+_TRIES = 3
+_BACKOFF = Backoff(0.1, 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewLifetimes:
+    """For how many seconds each kind of answer is reused."""
+
+    token: float = 10.0
+    allowed: float = 10.0
+    denied: float = 10.0
+
+
+class _UserInfo(Slim, frozen=True):
+    username: str = ""
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...]] = {}
+
+
+class _Status(Slim, frozen=True):
+    authenticated: bool = False
+    user: _UserInfo = _UserInfo()
+    allowed: bool = False
+
+
+class _Review(Slim, frozen=True):
+    status: _Status = _Status()
+
+
+class Reviews:
+    """A review that fails raises KubeError. It never grants anything, and is not remembered."""
+
+    def __init__(self, kube: KubeClient, clock: Clock, lifetimes: ReviewLifetimes) -> None:
+        self._kube = kube.lane()
+        self._clock = clock
+        self._lifetimes = lifetimes
+        self._tokens: ExpiringCache[bytes, _Status] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._verdicts: ExpiringCache[tuple[User, Access], bool] = ExpiringCache(clock, capacity=_CAPACITY)
+
+    async def token_user(self, token: str) -> User | None:
+        status = await self._tokens.get_or_fetch(
+            hashlib.sha256(token.encode()).digest(),
+            lambda: self._review("/apis/authentication.k8s.io/v1/tokenreviews", {"token": token}),
+            lambda _: self._lifetimes.token,
+        )
+        if not status.authenticated:
+            return None
+        user = status.user
+        return User(user.username, user.groups, user.uid, tuple(sorted(user.extra.items()))).authenticated()
+
+    async def allows(self, user: User, access: Access) -> bool:
+        if "system:masters" in user.groups:
+            return True
+        return await self._verdicts.get_or_fetch(
+            (user, access),
+            lambda: self._ask_allowed(user, access),
+            lambda allowed: self._lifetimes.allowed if allowed else self._lifetimes.denied,
+        )
+
+    async def _ask_allowed(self, user: User, access: Access) -> bool:
+        attributes = {name: value for name, value in access._asdict().items() if value}
+        spec = {
+            "user": user.name,
+            "uid": user.uid,
+            "groups": user.groups,
+            "extra": dict(user.extra),
+            "nonResourceAttributes" if access.path else "resourceAttributes": attributes,
+        }
+        return (await self._review("/apis/authorization.k8s.io/v1/subjectaccessreviews", spec)).allowed
+
+    async def _review(self, path: str, spec: object) -> _Status:
+        request, failures = Request("POST", path, {"spec": spec}, timeout_seconds=3), 0
+        while True:
+            try:
+                return (await self._kube.send(request)).decode(_Review).status
+            except KubeError as error:
+                failures += 1
+                if failures == _TRIES or (0 < error.code < 500 and error.code != 429):
+                    raise
+            await self._clock.sleep(_BACKOFF.delay(failures))

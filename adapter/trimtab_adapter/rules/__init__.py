@@ -1,0 +1,1 @@
+"""From rules to metric names, queries and values."""

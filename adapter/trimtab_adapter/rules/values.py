@@ -1,0 +1,138 @@
+"""Metric values by rule. The APIs and the replica loop both read through here, so they see the same data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from trimtab_adapter.rules.catalog import Catalog, Source
+from trimtab_adapter.rules.query import QueryError, QueryTemplate, Scope, one_of
+from trimtab_adapter.rules.rule import Rule, UsageRule
+from trimtab_core.errors import TrimtabError, shorten
+from trimtab_core.kube.discovery import Discovery
+from trimtab_core.kube.resources import NAMESPACES, PODS, Resource
+from trimtab_core.prometheus.answers import Outcome, Sample
+from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.selectors import Requirement, Selector
+
+T = TypeVar("T")
+
+_CLUSTER_SCOPED = ("namespaces", "nodes", "persistentvolumes")
+
+
+def is_namespaced(resource: Resource) -> bool:
+    """As upstream, whatever discovery says: an HPA asks for every other kind within its own namespace."""
+    return resource.qualified not in _CLUSTER_SCOPED
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where values came from, for messages."""
+
+    rule: str
+    template: QueryTemplate
+    scope: Scope
+
+    def __str__(self) -> str:
+        # A workload's pod names would drown the query, and change the message with every new pod.
+        brief = tuple(
+            Requirement(r.key, r.operator, ("NAMES",))
+            if r.key in self.scope.group_by and len(r.values) > 1
+            else r
+            for r in self.scope.requirements
+        )
+        query = self.template.render(Scope(self.scope.series, brief, self.scope.group_by))
+        return f"{self.rule}, query: {shorten(' '.join(query.split()), 500)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Found(Generic[T]):
+    values: T
+    """Only finite samples."""
+    origin: Origin
+    partial: str = ""
+    """Why the values may be too few or too low. They may then raise a count, but never lower one."""
+    not_finite: int = 0
+    """How many samples were left out for being NaN or infinite."""
+
+    def complete(self) -> T:
+        """For the metrics APIs, which cannot mark values as partial: an HPA would shrink on them."""
+        if self.partial:
+            raise TrimtabError(f"{self.partial} ({self.origin})")
+        return self.values
+
+    def why_empty(self) -> str:
+        return f"the query gave {'NaN or an infinity' if self.not_finite else 'no data'} ({self.origin})"
+
+
+class RuleValues:
+    def __init__(self, catalog: Catalog, prometheus: PrometheusClient, discovery: Discovery) -> None:
+        self._catalog = catalog
+        self._prometheus = prometheus
+        self._discovery = discovery
+
+    async def objects(
+        self, source: Source, resource: Resource, namespace: str, names: Sequence[str], selector: Selector
+    ) -> Found[Mapping[str, Sample]]:
+        """A sample for each named object that has one."""
+        rule, present = source.rule, source.shape.labels
+        label = self._label(rule, resource, present)
+        requirements = (*selector.requirements, *self._within(rule, namespace, present), one_of(label, names))
+        found = await self._ask(
+            Origin(rule.title, rule.query, Scope(source.shape.name, requirements, (label,)))
+        )
+        by_name = {sample.labels.get(label): sample for sample in found.values if sample.labels}
+        if None in by_name and len(by_name) == 1:
+            raise QueryError(f"the query drops the label {label}. Add `by (<<.GroupBy>>)` ({found.origin})")
+        values = {name: by_name[name] for name in names if name in by_name}
+        return Found(values, found.origin, found.partial, found.not_finite)
+
+    async def external(self, namespace: str, metric: str, selector: Selector) -> Found[Sequence[Sample]]:
+        source = await self._catalog.external(metric)
+        rule = source.rule
+        within = self._within(rule, namespace, source.shape.labels) if rule.namespaced else ()
+        scope = Scope(source.shape.name, (*selector.requirements, *within))
+        return await self._ask(Origin(rule.title, rule.query, scope))
+
+    async def containers(
+        self, rule: UsageRule, namespace: str, pods: Sequence[str]
+    ) -> Found[Mapping[str, Mapping[str, Sample]]]:
+        """Usage by pod, then by container."""
+        await self._discovery.find(lambda kinds: kinds.by_name(PODS.plural))
+        label = self._label(rule, PODS)
+        scope = Scope(
+            "", (*self._within(rule, namespace), one_of(label, pods)), (label, rule.container_label)
+        )
+        found = await self._ask(Origin(rule.title, rule.container_query, scope))
+        by_pod: dict[str, dict[str, Sample]] = {}
+        for sample in found.values:
+            labels = sample.labels or {}
+            by_pod.setdefault(labels.get(label, ""), {})[labels.get(rule.container_label, "")] = sample
+        values = {pod: by_pod[pod] for pod in pods if pod in by_pod}
+        return Found(values, found.origin, found.partial, found.not_finite)
+
+    def _within(
+        self, rule: Rule | UsageRule, namespace: str, present: frozenset[str] = frozenset()
+    ) -> tuple[Requirement, ...]:
+        return (one_of(self._label(rule, NAMESPACES, present), [namespace]),) if namespace else ()
+
+    def _label(
+        self, rule: Rule | UsageRule, resource: Resource, present: frozenset[str] = frozenset()
+    ) -> str:
+        label = rule.labels.label(resource, self._discovery.kinds, present)
+        if label is None:
+            raise QueryError(
+                f"{rule.title} maps no label to {resource.qualified}. Add one under resources.overrides"
+            )
+        return label
+
+    async def _ask(self, origin: Origin) -> Found[Sequence[Sample]]:
+        try:
+            query = origin.template.render(origin.scope)
+        except QueryError as error:
+            raise QueryError(f"{origin.rule}: {error}") from None
+        answer = await self._prometheus.instant(query)
+        if answer.outcome is Outcome.FAILED:
+            raise TrimtabError(f"{answer.problem} ({origin})")
+        finite = [sample for sample in answer.items if math.isfinite(sample.value)]
+        return Found(finite, origin, answer.problem, len(answer.items) - len(finite))

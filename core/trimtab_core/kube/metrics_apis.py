@@ -1,0 +1,8 @@
+"""Names that the servers and the readers of the metrics APIs share."""
+
+CUSTOM = "custom.metrics.k8s.io"
+EXTERNAL = "external.metrics.k8s.io"
+RESOURCE = "metrics.k8s.io"
+
+SERVER_NAME = "trimtab"
+"""The adapter's `Server` header. It passes through the aggregator, and tells our answers from another's."""

@@ -1,0 +1,67 @@
+"""What the roles of one process share."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from prometheus_client import CollectorRegistry, Gauge
+
+from trimtab_core.clock import Clock
+from trimtab_core.kube.client import KubeClient
+from trimtab_core.kube.discovery import Discovery
+from trimtab_core.kube.events import EventRecorder
+from trimtab_core.kube.lease import Lease
+from trimtab_core.kube.writer import Writer
+from trimtab_core.runner import RunnerMetrics
+from trimtab_core.serving import background
+
+
+class Role(Protocol):
+    def unready_reason(self) -> str | None: ...
+
+    async def run(self) -> None:
+        """Work until cancelled."""
+
+
+@dataclass(frozen=True, slots=True)
+class Election:
+    namespace: str
+    identity: str
+    lease_seconds: int
+
+
+class Runtime:
+    def __init__(
+        self, kube: KubeClient, clock: Clock, registry: CollectorRegistry, election: Election
+    ) -> None:
+        self.kube = kube
+        self.clock = clock
+        self.registry = registry
+        self.election = election
+        self.discovery = Discovery(kube, clock)
+        self.runner_metrics = RunnerMetrics(registry)
+        self.leader_gauge = Gauge(
+            "trimtab_leader", "1 while this process holds the role's Lease.", ["role"], registry=registry
+        )
+
+
+class Leadership:
+    """A role's Lease, and the means of writing that depend on it."""
+
+    def __init__(self, runtime: Runtime, role: str) -> None:
+        election = runtime.election
+        self._lease = Lease(
+            runtime.kube,
+            election.namespace,
+            f"trimtab-{role}",
+            identity=election.identity,
+            seconds=election.lease_seconds,
+            clock=runtime.clock,
+        )
+        self.writer = Writer(runtime.kube.lane(), self._lease.is_held)
+        self.events = EventRecorder(self.writer, runtime.clock)
+        runtime.leader_gauge.labels(role).set_function(self._lease.is_held)
+
+    async def run(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async with background(self.events.run()):
+            await self._lease.run(lead)
