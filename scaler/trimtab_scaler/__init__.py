@@ -1,0 +1,1 @@
+"""The controllers that scale replicas and nodes, and the resources that steer them."""

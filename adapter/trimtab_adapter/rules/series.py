@@ -56,15 +56,17 @@ class SeriesListing:
         self.version = 0
 
     async def keep_listed(self, series_query: str) -> None:
-        backoff, failures = Backoff(1.0, self._interval_seconds), 0
+        backoff, misses, problem = Backoff(1.0, self._interval_seconds), 0, ""
         try:
             while True:
                 answer = await self._prometheus.series(series_query, self._since(), _shape)
                 self._record(series_query, answer.items, complete=not answer.problem)
-                failures = failures + 1 if answer.problem else 0
-                if failures == 1:
+                if answer.problem not in ("", problem):
                     log.warning("cannot list series", series_query=series_query, error=answer.problem)
-                await self._clock.sleep(backoff.delay(failures) if failures else self._interval_seconds)
+                problem = answer.problem
+                # An empty listing is tried again soon too: Prometheus may only just have started.
+                misses = 0 if answer.outcome is Outcome.VALUES else misses + 1
+                await self._clock.sleep(backoff.delay(misses) if misses else self._interval_seconds)
         finally:
             self.shapes.pop(series_query, None)
 

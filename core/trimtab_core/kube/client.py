@@ -50,6 +50,7 @@ class Request:
     params: Mapping[str, str] = field(default_factory=dict)
     accept: str = JSON
     timeout_seconds: float = 15.0
+    patch_type: str = "application/merge-patch+json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +103,7 @@ class KubeClient:
         headers = {"Accept": request.accept}
         options: dict[str, Any] = {}
         if request.body is not None:
-            headers["Content-Type"] = "application/merge-patch+json" if request.method == "PATCH" else JSON
+            headers["Content-Type"] = request.patch_type if request.method == "PATCH" else JSON
             options["data"] = msgspec.json.encode(request.body)
 
         for last_try in (False, True):

@@ -1,0 +1,1 @@
+"""The cloud-provider protocol, and the providers that ship with trimtab."""

@@ -1,0 +1,1 @@
+"""The replica loop: observe a workload, decide its count, and write it."""

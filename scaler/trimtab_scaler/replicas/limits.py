@@ -1,0 +1,65 @@
+"""Stabilisation windows and rate limits. All go by elapsed time, never by the number of passes."""
+
+import math
+from enum import StrEnum
+
+from trimtab_scaler.replicas.memory import Memory
+from trimtab_scaler.replicas.rules import Direction, Rules
+from trimtab_scaler.resources.autoscaler import AutoscalerSpec, Policy
+
+
+class Limit(StrEnum):
+    """The HPA's reasons for its `ScalingLimited` condition."""
+
+    NONE = "DesiredWithinRange"
+    UP_RATE = "ScaleUpLimit"
+    DOWN_RATE = "ScaleDownLimit"
+    MAXIMUM = "TooManyReplicas"
+    MINIMUM = "TooFewReplicas"
+
+
+def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: float) -> int:
+    highest = max([proposed, *memory.proposals_within(rules.down.window_seconds, now)])
+    if not rules.has_behavior and proposed > current:
+        return highest  # with no `behavior`, the HPA climbs toward the window's peak
+    lowest = min([proposed, *memory.proposals_within(rules.up.window_seconds, now)])
+    return min(max(current, lowest), highest)
+
+
+def limit(
+    wanted: int, current: int, spec: AutoscalerSpec, rules: Rules, memory: Memory, now: float
+) -> tuple[int, Limit]:
+    if wanted > current:
+        most = max(current, _highest_allowed(current, rules, memory, now))
+        bound = (spec.max_replicas, Limit.MAXIMUM) if spec.max_replicas <= most else (most, Limit.UP_RATE)
+        return bound if wanted > bound[0] else (wanted, Limit.NONE)
+    least = min(current, _lowest_allowed(current, rules.down, memory, now))
+    bound = (spec.min_replicas, Limit.MINIMUM) if spec.min_replicas >= least else (least, Limit.DOWN_RATE)
+    return bound if wanted < bound[0] else (wanted, Limit.NONE)
+
+
+def _highest_allowed(current: int, rules: Rules, memory: Memory, now: float) -> int:
+    if not rules.has_behavior:
+        return max(2 * (current - memory.net_change(rules.up.step_seconds, now)), 4)
+    if rules.up.select == "Disabled":
+        return current
+
+    def allowed(policy: Policy) -> int:
+        base = current - memory.net_change(policy.period_seconds, now)
+        return base + policy.value if policy.type == "Pods" else math.ceil(base * (1 + policy.value / 100))
+
+    return (max if rules.up.select == "Max" else min)(map(allowed, rules.up.policies))
+
+
+def _lowest_allowed(current: int, down: Direction, memory: Memory, now: float) -> int:
+    just_shrank = any(
+        change.after < change.before for change in memory.changes_within(down.step_seconds, now)
+    )
+    if down.select == "Disabled" or just_shrank:
+        return current
+
+    def allowed(policy: Policy) -> int:
+        base = current - memory.net_change(policy.period_seconds, now)
+        return base - policy.value if policy.type == "Pods" else int(base * (1 - policy.value / 100))
+
+    return (min if down.select == "Max" else max)(map(allowed, down.policies))

@@ -1,0 +1,81 @@
+"""Finding another controller that scales the same workload, so as not to fight it."""
+
+import itertools
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from trimtab_core.kube.cache import WatchCache
+from trimtab_core.kube.objects import Metadata, Slim
+from trimtab_core.kube.resources import group_of
+from trimtab_core.kube.scale import Scale
+from trimtab_core.mode import Mode
+from trimtab_scaler.replicas.findings import unable
+from trimtab_scaler.resources.conditions import Finding
+from trimtab_scaler.resources.stored import Stored
+
+_BEHIND_AUTOSCALER = "ConflictingAutoscaler"
+
+
+class _HpaSpec(Slim, frozen=True):
+    scale_target_ref: dict[str, Any] = {}
+
+
+class Hpa(Slim, frozen=True):
+    metadata: Metadata
+    spec: _HpaSpec = _HpaSpec()
+
+
+def _target(scaler: Hpa | Stored) -> dict[str, Any]:
+    return scaler.spec.scale_target_ref if isinstance(scaler, Hpa) else scaler.spec.get("scaleTargetRef", {})
+
+
+def by_target(scaler: Hpa | Stored) -> Iterator[Hashable]:
+    yield scaler.metadata.namespace, _target(scaler).get("kind"), _target(scaler).get("name")
+
+
+def _aims_at(scaler: Hpa | Stored, scale: Scale) -> bool:
+    # A missing or retired group is given the benefit of the doubt: standing back is the safe side.
+    return group_of(_target(scaler).get("apiVersion", "")) in (scale.resource.group, "", "extensions")
+
+
+class Rivals:
+    def __init__(self, autoscalers: WatchCache[Stored], hpas: WatchCache[Hpa]) -> None:
+        self._autoscalers = autoscalers
+        self._hpas = hpas
+        self._arrivals: dict[str, int] = {}
+        self._counter = itertools.count()
+        autoscalers.subscribe(self._note_arrival)
+
+    def find(self, autoscaler: Stored, scale: Scale) -> Finding | None:
+        target = (scale.metadata.namespace, scale.resource.kind, scale.metadata.name)
+        workload = f"{scale.resource.kind}/{scale.metadata.name}"
+        if names := sorted(hpa.metadata.name for hpa in self._hpas.lookup(target) if _aims_at(hpa, scale)):
+            return unable(
+                "ConflictingHPA",
+                f"standing back: the HorizontalPodAutoscaler {names[0]} also scales {workload}. "
+                "Delete it to hand over, or set mode: Observe to compare the two",
+            )
+        active = [
+            other
+            for other in self._autoscalers.lookup(target)
+            if _aims_at(other, scale) and other.spec.get("mode") != Mode.OBSERVE
+        ]
+        oldest = min(active, key=self._seniority, default=autoscaler)
+        if oldest.metadata.uid == autoscaler.metadata.uid:
+            return None
+        return unable(
+            _BEHIND_AUTOSCALER,
+            f"standing back: the older Autoscaler {oldest.metadata.name} also scales {workload}. "
+            "Merge their metrics into one",
+        )
+
+    def _seniority(self, autoscaler: Stored) -> tuple[float, bool, int]:
+        """Creation times are whole seconds. Within one, arrival decides, and status recalls it."""
+        stood_back = autoscaler.status.get("state") == _BEHIND_AUTOSCALER
+        return autoscaler.metadata.created_at, stood_back, self._arrivals[autoscaler.metadata.uid]
+
+    def _note_arrival(self, old: Stored | None, new: Stored | None) -> None:
+        if old and (new is None or new.metadata.uid != old.metadata.uid):
+            del self._arrivals[old.metadata.uid]
+        if new and new.metadata.uid not in self._arrivals:
+            self._arrivals[new.metadata.uid] = next(self._counter)

@@ -1,0 +1,99 @@
+"""The replicas role: a pass for each Autoscaler, each period, while this process leads."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from trimtab_core.kube.cache import Key, WatchCache, by_label, first_fault, key_of
+from trimtab_core.kube.client import KubeError
+from trimtab_core.kube.metadata import MetadataCaches
+from trimtab_core.kube.pods import Pod
+from trimtab_core.kube.resources import HPAS, PODS
+from trimtab_core.kube.scale import Scales
+from trimtab_core.runner import Runner
+from trimtab_core.runtime import Leadership, Runtime
+from trimtab_core.serving import background
+from trimtab_scaler.replicas.observer import Observer
+from trimtab_scaler.replicas.ownership import Ownership
+from trimtab_scaler.replicas.reader import MetricReader
+from trimtab_scaler.replicas.rivals import Hpa, Rivals, by_target
+from trimtab_scaler.replicas.routing import MetricRouter
+from trimtab_scaler.replicas.rules import Defaults
+from trimtab_scaler.replicas.tracker import Surroundings, Tracker
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS
+from trimtab_scaler.resources.stored import Stored, spec_changed, unready_reason
+
+_CONFLICT_RETRY_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class ReplicaOptions:
+    period_seconds: float
+    status_refresh_seconds: float
+    serves_apis: bool
+    defaults: Defaults = field(default_factory=Defaults)
+
+
+class ReplicasRole:
+    def __init__(self, runtime: Runtime, own_rules: MetricReader, options: ReplicaOptions) -> None:
+        kube, clock, discovery = runtime.kube, runtime.clock, runtime.discovery
+        self._period_seconds = options.period_seconds
+        self._leadership = Leadership(runtime, "replicas")
+        self._workloads = MetadataCaches(kube, clock)
+        self._autoscalers = WatchCache(kube, AUTOSCALERS, Stored, clock=clock, index=by_target)
+        hpas = WatchCache(kube, HPAS, Hpa, clock=clock, index=by_target)
+        pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)
+        router = MetricRouter(kube, discovery, clock, own_rules, serves_apis=options.serves_apis)
+        self._caches: list[WatchCache[Any]] = [self._autoscalers, hpas, pods, router.api_services]
+        self._surroundings = Surroundings(
+            autoscalers=self._autoscalers,
+            cache_fault=lambda: first_fault(self._caches),
+            scales=Scales(kube.lane(), discovery, self._workloads),
+            observer=Observer(pods, Ownership(discovery, self._workloads), router),
+            rivals=Rivals(self._autoscalers, hpas),
+            writer=self._leadership.writer,
+            events=self._leadership.events,
+            clock=clock,
+            defaults=options.defaults,
+            status_refresh_seconds=options.status_refresh_seconds,
+        )
+        self._trackers: dict[Key, Tracker] = {}
+        self._runner: Runner[Key] = Runner(
+            "replicas", self._reconcile, clock=clock, metrics=runtime.runner_metrics
+        )
+        self._autoscalers.subscribe(self._autoscaler_changed)
+
+    def unready_reason(self) -> str | None:
+        return unready_reason(*self._caches)
+
+    async def run(self) -> None:
+        # A standby keeps its caches warm, and so takes over at once.
+        async with background(self._workloads.run(), *(cache.run() for cache in self._caches)):
+            await asyncio.gather(*(cache.wait_listed() for cache in self._caches))
+            await self._leadership.run(self._lead)
+
+    async def _lead(self) -> None:
+        try:
+            await self._runner.run(map(key_of, self._autoscalers.values()))
+        finally:
+            self._trackers.clear()  # a successor will move on from here, so this memory would be stale
+
+    def _autoscaler_changed(self, old: Stored | None, new: Stored | None) -> None:
+        if spec_changed(old, new) and (changed := new or old):
+            self._runner.wake(key_of(changed))
+
+    async def _reconcile(self, key: Key) -> float | None:
+        stored = self._autoscalers.get(*key)
+        if stored is None or stored.metadata.deletion_timestamp:
+            self._trackers.pop(key, None)
+            return None
+        tracker = self._trackers.get(key)
+        if tracker is None or tracker.uid != stored.metadata.uid:
+            tracker = self._trackers[key] = Tracker(stored, self._surroundings)
+        try:
+            await tracker.run_pass(stored)
+        except KubeError as error:
+            if error.code != 409:
+                raise
+            return _CONFLICT_RETRY_SECONDS  # someone else wrote first, so decide again on what they wrote
+        return self._period_seconds

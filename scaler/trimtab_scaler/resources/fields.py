@@ -1,0 +1,134 @@
+"""Field types and cross-field rules. Each is stated once, and checked both here and by the API server."""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+
+from trimtab_core.documents import Model
+from trimtab_core.quantities import MAX_LENGTH, SUFFIX_PATTERN, parse_quantity
+from trimtab_core.selectors import KEY_PATTERN, VALUE_PATTERN, Operator, Requirement, Selector
+
+GROUP = "trimtab.dev"
+VERSION = "v1alpha1"
+MAX_INT32 = 2**31 - 1
+MAX_MESSAGE_LENGTH = 2048
+
+
+def _quantity(*, positive: bool) -> tuple[PlainValidator, WithJsonSchema]:
+    def check(value: Any) -> Any:
+        number = parse_quantity(str(value))
+        if number < 0 or (positive and number == 0):
+            raise ValueError("should be above 0" if positive else "should be 0 or more")
+        return value
+
+    digits = r"0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*" if positive else r"[0-9]+(\.[0-9]*)?|\.[0-9]+"
+    # An HPA takes 0.05 as well as "50m". int-or-string would refuse it, so the field is left untyped, and
+    # each keyword below constrains one JSON type: text, numbers, then the types that are never right.
+    schema = {
+        "x-kubernetes-preserve-unknown-fields": True,
+        "pattern": rf"^\+?({digits}){SUFFIX_PATTERN}$",
+        "maxLength": MAX_LENGTH,
+        "minimum": 0,
+        **({"exclusiveMinimum": True} if positive else {}),
+        "not": {"enum": [True, False, [], {}]},
+        "maxItems": 0,
+        "maxProperties": 0,
+    }
+    return PlainValidator(check), WithJsonSchema(schema)
+
+
+Quantity = Annotated[str | int | float, *_quantity(positive=False)]
+PositiveQuantity = Annotated[str | int | float, *_quantity(positive=True)]
+Count = Annotated[int, Field(ge=0, le=MAX_INT32)]
+PositiveCount = Annotated[int, Field(ge=1, le=MAX_INT32)]
+Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^/%]*[^/%.][^/%]*$")]
+"""Safe as one step of a URL's path."""
+LabelKey = Annotated[str, Field(max_length=317, pattern=f"^{KEY_PATTERN}$")]
+LabelValue = Annotated[str, Field(max_length=63, pattern=f"^{VALUE_PATTERN}$")]
+Message = Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH)]
+
+
+def _add_rules(schema: dict[str, Any], model: type["Spec"]) -> None:
+    if model.exactly_one_of:
+        schema["oneOf"] = [{"required": [name]} for name in model.exactly_one_of]
+    if model.ordered:
+        low, high = model.ordered
+        rule = {
+            "rule": f"self.{low} <= self.{high}",
+            "fieldPath": f".{high}",
+            "message": f"must be at least {low}",
+        }
+        schema["x-kubernetes-validations"] = [rule]
+    for kind, name in model.needs.items():
+        other_kind = {"not": {"properties": {model.chosen_by: {"enum": [kind]}}}}
+        schema.setdefault("allOf", []).append({"anyOf": [{"required": [name]}, other_kind]})
+
+
+class Spec(Model):
+    model_config = ConfigDict(json_schema_extra=_add_rules)
+
+    exactly_one_of: ClassVar[tuple[str, ...]] = ()
+    ordered: ClassVar[tuple[str, str] | None] = None
+    """Two fields, of which the first may not exceed the second."""
+    chosen_by: ClassVar[str] = "type"
+    needs: ClassVar[dict[str, str]] = {}
+    """For each value of the `chosen_by` field, another field that must come with it."""
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        values = {field.alias: getattr(self, name) for name, field in type(self).model_fields.items()}
+        if self.exactly_one_of and sum(values[name] is not None for name in self.exactly_one_of) != 1:
+            raise ValueError(f"set exactly one of {' and '.join(self.exactly_one_of)}")
+        if self.ordered and values[self.ordered[0]] > values[self.ordered[1]]:
+            raise ValueError(f"{self.ordered[1]} must be at least {self.ordered[0]}")
+        if (needed := self.needs.get(values.get(self.chosen_by, ""))) and values[needed] is None:
+            raise ValueError(f"{self.chosen_by} {values[self.chosen_by]} needs `{needed}`")
+        return self
+
+
+class Status(Model):
+    """A newer release may have written fields that this one does not know."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class Condition(Status):
+    type: str
+    status: Literal["True", "False", "Unknown"]
+    reason: str
+    message: Message = ""
+    observed_generation: int | None = None
+    last_transition_time: datetime
+
+
+Conditions = Annotated[
+    tuple[Condition, ...],
+    Field(
+        max_length=16,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    ),
+]
+
+
+class LabelExpression(Spec):
+    chosen_by = "operator"
+    needs = {"In": "values", "NotIn": "values"}
+
+    key: LabelKey
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[LabelValue, ...] | None = Field(None, min_length=1, max_length=256)
+
+    def requirement(self) -> Requirement:
+        values = sorted(self.values or ()) if self.operator in self.needs else ()
+        return Requirement(self.key, Operator(self.operator), tuple(values))
+
+
+class LabelSelector(Spec):
+    match_labels: dict[str, LabelValue] = Field({}, max_length=64)
+    match_expressions: tuple[LabelExpression, ...] = Field((), max_length=64)
+
+    def selector(self) -> Selector:
+        exact = [Requirement(key, Operator.EQUALS, (value,)) for key, value in self.match_labels.items()]
+        others = [expression.requirement() for expression in self.match_expressions]
+        return Selector.of([*exact, *others])
