@@ -21,7 +21,9 @@ _PERCENTILES = (50, 90, 95, 99)
 def builtin_rules(rate_window_seconds: float) -> RuleSet:
     window = format_duration(rate_window_seconds)
     return RuleSet(
-        _rules(window, group_by=("<<.GroupBy>>",)), _rules(window, group_by=()), _usage_rules(window)
+        _rules(window, group_by=("<<.GroupBy>>",)),
+        _rules(window, group_by=()),
+        cadvisor_rules(rate_window_seconds),
     )
 
 
@@ -60,7 +62,8 @@ def _rules(window: str, group_by: tuple[str, ...]) -> tuple[Rule, ...]:
     )
 
 
-def _usage_rules(window: str) -> UsageRules:
+def cadvisor_rules(rate_window_seconds: float) -> UsageRules:
+    window = format_duration(rate_window_seconds)
     containers = '{<<.LabelMatchers>>,container!="",container!="POD"}'
     cpu = f"rate(container_cpu_usage_seconds_total{containers}[{window}])"
     shared = {"resources": {"template": "<<.Resource>>"}, "containerLabel": "container"}

@@ -21,7 +21,7 @@ Key = tuple[str, str]
 log = structlog.get_logger()
 
 _PAGE_SIZE = 500
-_WATCH_SECONDS = (240, 480)
+_WATCH_SECONDS = 240
 _BACKOFF = Backoff()
 _FORBIDDEN_BACKOFF = Backoff(1.0, 60.0)
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
@@ -107,6 +107,7 @@ class WatchCache(Generic[T]):
         namespace: str = "",
         field_selector: str = "",
         page_size: int = _PAGE_SIZE,
+        watch_seconds: int = _WATCH_SECONDS,
     ) -> None:
         self.resource = resource
         self.error: KubeError | None = KubeError(0, "not listed yet")
@@ -118,6 +119,7 @@ class WatchCache(Generic[T]):
         self._path = resource.path(namespace)
         self._params = {"fieldSelector": field_selector} if field_selector else {}
         self._page_size = page_size
+        self._watch_seconds = watch_seconds
         self._version = ""
         self._items: dict[Key, T] = {}
         self._index: dict[Hashable, dict[Key, T]] = {}
@@ -215,7 +217,7 @@ class WatchCache(Generic[T]):
         self._tried.set()
 
     async def _watch(self) -> None:
-        seconds = random.randint(*_WATCH_SECONDS)
+        seconds = random.randint(self._watch_seconds, 2 * self._watch_seconds)
         params = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         request = Request(
             "GET",

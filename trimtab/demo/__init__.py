@@ -1,0 +1,1 @@
+"""`trimtab demo`: a traffic surge on the sandbox."""

@@ -1,0 +1,89 @@
+"""The replica loop's metrics from the adapter's rules, in process. Here the two packages meet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from trimtab_adapter.rules.catalog import Catalog
+from trimtab_adapter.rules.rule import UsageRules
+from trimtab_adapter.rules.values import Found, RuleValues, is_namespaced
+from trimtab_core.kube.discovery import Discovery
+from trimtab_core.kube.pods import Pod
+from trimtab_core.kube.resources import PODS
+from trimtab_core.prometheus import answers
+from trimtab_core.quantities import float_to_milli
+from trimtab_scaler.replicas.observation import Reading, Sample
+from trimtab_scaler.replicas.reader import Workload, described, pod_usage
+from trimtab_scaler.resources.metrics import ExternalSource, ObjectSource, PodsSource, ResourceSource, Source
+
+
+@dataclass(frozen=True, slots=True)
+class RuleReader:
+    catalog: Catalog
+    values: RuleValues
+    discovery: Discovery
+    cadvisor: UsageRules
+    """For CPU and memory, when the user's rules have no `resourceRules`."""
+
+    async def read(self, source: Source, workload: Workload) -> Reading:
+        if isinstance(source, ResourceSource):
+            return await self._usage(source, workload)
+        if isinstance(source, ExternalSource):
+            return await self._external(source, workload)
+        return await self._custom(source, workload)
+
+    async def _usage(self, source: ResourceSource, workload: Workload) -> Reading:
+        rules = self.catalog.rules.usage or self.cadvisor
+        rule = rules.cpu if source.name == "cpu" else rules.memory
+        found = await self.values.containers(rule, workload.namespace, _names(workload))
+        samples = {}
+        for pod in workload.pods:
+            containers = found.values.get(pod.metadata.name, {})
+            if (milli := pod_usage(source, _by_container(pod, containers))) is not None:
+                time = min(sample.time for sample in containers.values())
+                samples[pod.metadata.name] = Sample(milli, time, rules.window_seconds)
+        return _reading(found, samples)
+
+    async def _external(self, source: ExternalSource, workload: Workload) -> Reading:
+        found = await self.values.external(
+            workload.namespace, source.metric.name, source.metric.series_selector()
+        )
+        samples = {
+            str(index): Sample(float_to_milli(sample.value)) for index, sample in enumerate(found.values)
+        }
+        # These samples are added up, so one that is left out makes the sum too low.
+        return _reading(found, samples, "a series is NaN or infinite" if found.not_finite else "")
+
+    async def _custom(self, source: PodsSource | ObjectSource, workload: Workload) -> Reading:
+        if isinstance(source, PodsSource):
+            resource, namespace, names = PODS, workload.namespace, _names(workload)
+        else:
+            resource, namespace, name = await described(
+                source.described_object, workload.namespace, self.discovery
+            )
+            namespace, names = namespace if is_namespaced(resource) else "", [name]
+        origin = await self.catalog.custom(resource, source.metric.name)
+        found = await self.values.objects(origin, resource, namespace, names, source.metric.series_selector())
+        return _reading(
+            found, {name: Sample(float_to_milli(sample.value)) for name, sample in found.values.items()}
+        )
+
+
+def _names(workload: Workload) -> list[str]:
+    return sorted(pod.metadata.name for pod in workload.pods)
+
+
+def _by_container(pod: Pod, samples: Mapping[str, answers.Sample]) -> dict[str, int | None]:
+    """With None for each container of the pod that has no sample, if the rule tells containers apart."""
+    usage: dict[str, int | None] = {
+        name: float_to_milli(max(0.0, sample.value)) for name, sample in samples.items()
+    }
+    expected = [container.name for container in pod.spec.running_containers]
+    return dict.fromkeys(expected) | usage if usage.keys() & expected else usage
+
+
+def _reading(found: Found[Any], samples: Mapping[str, Sample], gap: str = "") -> Reading:
+    if not samples:
+        return Reading(problem=found.why_empty())
+    problem = found.partial or gap
+    return Reading(samples, problem and f"{problem} ({found.origin})", found.origin)

@@ -1,0 +1,88 @@
+"""The kubelet's part, simulated for every node at once. No container runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from prometheus_client import CollectorRegistry
+
+from trimtab_core.clock import Clock
+from trimtab_core.kube.cache import Key, WatchCache, key_of
+from trimtab_core.kube.client import KubeClient, KubeError, Request
+from trimtab_core.kube.pods import Pod
+from trimtab_core.kube.resources import NODES, PODS
+from trimtab_core.runner import Runner, RunnerMetrics
+from trimtab_core.times import format_time
+
+
+class Kubelet:
+    def __init__(
+        self, kube: KubeClient, pods: WatchCache[Pod], startup_seconds: Callable[[Pod], float], clock: Clock
+    ) -> None:
+        self._kube = kube.lane()
+        self._pods = pods
+        self._startup_seconds = startup_seconds
+        self._clock = clock
+        self._bound_at: dict[str, float] = {}
+        self._runner: Runner[Key] = Runner(
+            "kubelet", self._sync, clock=clock, metrics=RunnerMetrics(CollectorRegistry())
+        )
+        pods.subscribe(self._pod_changed)
+
+    async def run(self) -> None:
+        await self._runner.run(map(key_of, self._pods.values()))
+
+    async def add_node(
+        self,
+        name: str,
+        allocatable: Mapping[str, str],
+        labels: Mapping[str, str] | None = None,
+        taints: Sequence[object] = (),
+        provider_id: str = "",
+    ) -> None:
+        resources = {"pods": "110", **allocatable}
+        node = {
+            "metadata": {
+                "name": name,
+                "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **(labels or {})},
+            },
+            "spec": {"providerID": provider_id, "taints": taints},
+            "status": {"capacity": resources, "allocatable": resources, "conditions": [self._true("Ready")]},
+        }
+        await self._kube.send(Request("POST", NODES.path(), node))
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and (new is None or new.metadata.uid != old.metadata.uid):
+            self._bound_at.pop(old.metadata.uid, None)
+        if new and new.spec.node_name:
+            self._bound_at.setdefault(new.metadata.uid, self._clock.monotonic())
+            self._runner.wake(key_of(new))
+
+    async def _sync(self, key: Key) -> float | None:
+        pod = self._pods.get(*key)
+        if pod is None or not pod.spec.node_name:
+            return None
+        if pod.metadata.deletion_timestamp:
+            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}}
+            await self._send(Request("DELETE", PODS.path(*key), options))
+        elif pod.status.phase == "Pending":
+            wait = self._bound_at[pod.metadata.uid] + self._startup_seconds(pod) - self._clock.monotonic()
+            if wait > 0:
+                return min(wait, 1.0)  # the delay may be changed meanwhile
+            conditions = [self._true(name) for name in ("PodScheduled", "ContainersReady", "Ready")]
+            status = {
+                "phase": "Running",
+                "startTime": format_time(self._clock.now()),
+                "conditions": conditions,
+            }
+            await self._send(Request("PATCH", PODS.path(*key, "status"), {"status": status}))
+        return None
+
+    async def _send(self, request: Request) -> None:
+        try:
+            await self._kube.send(request)
+        except KubeError as error:
+            if error.code not in (404, 409):  # the pod has gone, or been replaced
+                raise
+
+    def _true(self, name: str) -> dict[str, Any]:
+        return {"type": name, "status": "True", "lastTransitionTime": format_time(self._clock.now())}
