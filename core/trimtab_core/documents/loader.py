@@ -21,6 +21,7 @@ MAX_VALUES = 250_000
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _MAX_NUMBER_LENGTH = 64
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it"
 _ODD_INDENT = re.compile(r" *(?:- +)?([\t\u00a0])")
 
 
@@ -57,6 +58,8 @@ def parse_documents(text: str, source: str) -> list[Document]:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> DocumentError:
     index = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in (error.problem or ""):  # newer scanners read ahead, and meet their own limit first
+        return DocumentError.at(source, index + 1, _TOO_DEEP)
     lines = text.splitlines()
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:
@@ -147,7 +150,7 @@ class _Builder:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._error(event, f"nested more than {MAX_DEPTH} levels deep. Flatten it")
+            raise self._error(event, _TOO_DEEP)
         if self._values > MAX_VALUES:
             raise self._error(event, f"more than {MAX_VALUES:,} values, aliases expanded. Split the file")
 

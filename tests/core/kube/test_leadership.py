@@ -1,0 +1,69 @@
+import asyncio
+
+import pytest
+
+from tests.harness.services import eventually, replicas
+from trimtab.sandbox.manifests import workload
+from trimtab_core.clock import Clock
+from trimtab_core.kube.client import KubeError, Request
+from trimtab_core.kube.discovery import Discovery
+from trimtab_core.kube.lease import Lease
+from trimtab_core.kube.metadata import MetadataCaches
+from trimtab_core.kube.scale import Scales, write_scale
+from trimtab_core.kube.writer import NotLeading, Observing, Writer
+from trimtab_core.mode import Mode
+from trimtab_core.serving import background
+
+
+async def lead():
+    await asyncio.Future()
+
+
+async def test_one_leads_and_a_clean_stop_hands_over_without_waiting_for_expiry(admin, namespace):
+    first = Lease(admin.kube, namespace, "lease", identity="first", seconds=3600, clock=Clock())
+    second = Lease(admin.kube, namespace, "lease", identity="second", seconds=15, clock=Clock())
+    leading = asyncio.create_task(first.run(lead))
+    await eventually(first.is_held, True)
+    async with background(second.run(lead)):
+        await admin.get("leases", namespace, "lease")
+        assert not second.is_held()
+        leading.cancel()
+        await eventually(second.is_held, True)
+        assert not first.is_held()
+        spec = (await admin.get("leases", namespace, "lease"))["spec"]
+    assert (spec["holderIdentity"], spec["leaseTransitions"]) == ("second", 1)
+
+
+async def test_a_frozen_leader_writes_nothing_after_its_deadline(admin, namespace, clock):
+    lease = Lease(admin.kube, namespace, "lease", identity="me", seconds=15, clock=clock)
+    writer = Writer(admin.kube, lease.is_held)
+    async with background(lease.run(lead)):
+        await eventually(lease.is_held, True)
+        await writer.report(Request("GET", "/version"))
+        clock.time += 10  # no timer fires, as when the process is stopped
+        with pytest.raises(NotLeading):
+            await writer.report(Request("GET", "/version"))
+
+
+async def test_a_leader_stops_when_another_takes_the_lease(admin, namespace):
+    lease = Lease(admin.kube, namespace, "lease", identity="me", seconds=6, clock=Clock())
+    async with background(lease.run(lead)):
+        await eventually(lease.is_held, True)
+        await admin.patch(
+            "leases", namespace, "lease", {"spec": {"holderIdentity": "other", "leaseDurationSeconds": 600}}
+        )
+        await eventually(lease.is_held, False)
+    assert (await admin.get("leases", namespace, "lease"))["spec"]["holderIdentity"] == "other"
+
+
+async def test_a_scale_is_written_only_when_active_and_only_on_what_was_read(admin, namespace):
+    await admin.apply(workload(namespace, "web", 1))
+    scales = Scales(admin.kube, Discovery(admin.kube, Clock()), MetadataCaches(admin.kube, Clock()))
+    writer = Writer(admin.kube, lambda: True)
+    scale = await scales.read(namespace, "apps/v1", "Deployment", "web")
+    with pytest.raises(Observing):
+        await write_scale(writer, Mode.OBSERVE, scale, 5)
+    await admin.patch("deployments", namespace, "web", {"spec": {"replicas": 2}})
+    with pytest.raises(KubeError) as raised:
+        await write_scale(writer, Mode.ACTIVE, scale, 5)
+    assert (raised.value.code, await replicas(admin, namespace)) == (409, 2)

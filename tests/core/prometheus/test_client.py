@@ -1,0 +1,132 @@
+import asyncio
+import json
+import math
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry
+
+from tests.harness.services import eventually
+from trimtab_core.clock import Clock
+from trimtab_core.prometheus.answers import Outcome
+from trimtab_core.prometheus.client import Limits, connect, parse_url
+from trimtab_core.prometheus.promql import Matcher, any_of, quote
+from trimtab_core.prometheus.replies import read_reply, read_samples
+from trimtab_core.serving import listen
+
+
+def client(url, **limits):
+    return connect(parse_url(url), Limits(**limits), Clock(), CollectorRegistry())
+
+
+@asynccontextmanager
+async def client_of(handler, **limits):
+    """For the ways to misbehave that a real Prometheus cannot be made to show."""
+    async with (
+        listen(handler, "127.0.0.1", 0) as port,
+        client(f"http://127.0.0.1:{port}", **limits) as prometheus,
+    ):
+        yield prometheus
+
+
+@pytest.fixture(scope="module")
+async def prometheus(sandbox):
+    async with client(sandbox.prometheus.url) as connected:
+        yield connected
+
+
+@pytest.mark.parametrize(
+    ("query", "outcome", "values"),
+    [
+        pytest.param("vector(0)", Outcome.VALUES, [0], id="zero is a value"),
+        pytest.param("1/0", Outcome.VALUES, [math.inf], id="scalar"),
+        pytest.param("no_such_series", Outcome.EMPTY, [], id="empty"),
+        pytest.param("sum(", Outcome.FAILED, [], id="syntax error"),
+        pytest.param("vector(1)[1m:1s]", Outcome.FAILED, [], id="range"),
+        pytest.param("vector(2)" + " " * 100_000, Outcome.VALUES, [2], id="too long for a URL"),
+    ],
+)
+async def test_instant_outcomes(prometheus, query, outcome, values):
+    answer = await prometheus.instant(query)
+    assert (answer.outcome, [sample.value for sample in answer.items]) == (outcome, values)
+    assert bool(answer.problem) is (outcome is Outcome.FAILED)
+
+
+async def test_range(prometheus):
+    (history,) = (await prometheus.range("time()", 100, 120, 10)).items
+    assert history.points == [(100, 100), (110, 110), (120, 120)]
+
+
+async def test_series_and_names(sandbox, prometheus):
+    for shard in "ab":
+        sandbox.exporter.set("listed_series", 1, shard=shard)
+    await eventually(
+        lambda: prometheus.series("listed_series", time.time() - 60, lambda labels: labels["shard"]),
+        lambda answer: sorted(answer.items) == ["a", "b"],
+    )
+    assert "listed_series" in (await prometheus.metric_names(time.time() - 60)).items
+
+
+@given(st.text(min_size=1).filter(lambda text: "$" not in text))
+async def test_any_text_stays_text(prometheus, text):
+    labelled = f'label_replace(vector(1), "a", {quote(text)}, "", "")'
+    matched = f'label_replace({labelled}, "matched", "yes", "a", {quote(any_of([text]))})'
+    assert [sample.labels for sample in (await prometheus.instant(matched)).items] == [
+        {"a": text, "matched": "yes"}
+    ]
+
+
+def test_an_odd_label_name_is_quoted():
+    assert str(Matcher('a"}', "=", "b")) == r'"a\"}"="b"'
+
+
+def reply(**fields):
+    data = {"resultType": "vector", "result": [{"metric": {}, "value": [1, "2"]}]}
+    return json.dumps({"status": "success", "data": data, **fields}).encode()
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "outcome"),
+    [
+        pytest.param(200, reply(warnings=["no StoreAPIs matched"]), Outcome.PARTIAL, id="Thanos warning"),
+        pytest.param(200, reply(isPartial=True), Outcome.PARTIAL, id="VictoriaMetrics flag"),
+        pytest.param(
+            200, reply(warnings=["PromQL info: metric might not be a counter"]), Outcome.VALUES, id="remark"
+        ),
+        pytest.param(200, reply()[:-9], Outcome.FAILED, id="cut short"),
+        pytest.param(200, b"<html>Sign in</html>", Outcome.FAILED, id="a login page"),
+        pytest.param(200, b'{"status": "success"}', Outcome.FAILED, id="no data"),
+        pytest.param(502, b"", Outcome.FAILED, id="bad gateway"),
+    ],
+)
+def test_replies(status, body, outcome):
+    assert read_reply(status, body, read_samples).outcome is outcome
+
+
+async def test_a_password_in_the_url_reaches_no_message(sandbox):
+    async with client(
+        f"http://me:hunter2@127.0.0.1:{sandbox.processes.free_port()}/?key=hunter2"
+    ) as prometheus:
+        answer = await prometheus.instant("up")
+    assert "connection refused" in answer.problem
+    assert "hunter2" not in answer.problem
+
+
+async def test_calls_are_bounded_in_number_and_time():
+    arrived, release = [], asyncio.Event()
+
+    async def stall(request):
+        arrived.append(request.query["query"])
+        await release.wait()
+        return web.Response(body=reply())
+
+    async with client_of(stall, concurrency=2, timeout_seconds=2) as prometheus:
+        calls = [asyncio.create_task(prometheus.instant(str(number))) for number in range(5)]
+        await eventually(lambda: sorted(arrived), ["0", "1"])
+        answers = await asyncio.gather(*calls)
+        release.set()
+    assert all("gave no answer in 2 s" in answer.problem for answer in answers)

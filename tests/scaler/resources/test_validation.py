@@ -1,0 +1,111 @@
+"""The API server and the models must agree on what is valid, since both come from one source."""
+
+import pytest
+import yaml
+
+from tests.harness.specs import (
+    autoscaler,
+    external_metric,
+    object_metric,
+    pods_metric,
+    policy,
+    resource_metric,
+    scaler_spec,
+)
+from trimtab.sandbox.manifests import manifest
+from trimtab_core.documents import Document, DocumentError, validate
+from trimtab_core.kube.client import KubeError, Request
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
+
+
+async def create(admin, spec):
+    params = {"dryRun": "All", "fieldValidation": "Strict"}
+    reply = await admin.kube.send(
+        Request("POST", AUTOSCALERS.path("default"), autoscaler("default", "x", spec), params)
+    )
+    return reply.decode(dict)["spec"]
+
+
+def retargeted(metric, **target):
+    source = next(value for value in metric.values() if isinstance(value, dict))
+    source["target"] = target
+    return scaler_spec(metric)
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        (scaler_spec(minReplicas=5, maxReplicas=2), "spec.maxReplicas"),
+        (scaler_spec(minReplicas=0), "spec.minReplicas"),
+        ({"maxReplicas": 3}, "spec.scaleTargetRef"),
+        (scaler_spec(target="../other"), "spec.scaleTargetRef.name"),
+        (scaler_spec(mode="Dry"), "spec.mode"),
+        (scaler_spec(maxReplica=3), "spec.maxReplica"),
+        (scaler_spec({"type": "Pods"}), "spec.metrics[0].pods"),
+        (scaler_spec(resource_metric(percent=50) | {"type": "Pods"}), "spec.metrics[0].pods"),
+        (scaler_spec(resource_metric(percent=0)), "spec.metrics[0].resource.target.averageUtilization"),
+        (retargeted(resource_metric(), type="Utilization"), "spec.metrics[0].resource.target"),
+        (retargeted(pods_metric("m", 1), type="Value", value=1), "spec.metrics[0].pods.target.averageValue"),
+        (retargeted(object_metric("m"), type="Value", averageValue=1), "spec.metrics[0].object.target.value"),
+        (
+            retargeted(external_metric("m"), type="Value", value=1, averageValue=1),
+            "spec.metrics[0].external.target",
+        ),
+        *(
+            (scaler_spec(pods_metric("m", bad)), "spec.metrics[0].pods.target.averageValue")
+            for bad in ("0", "0.0m", 0, -1, "-1", "10 k", "1MB", True, [1], {})
+        ),
+        (
+            scaler_spec(external_metric("m", {"a": 'b"}'}, value=1)),
+            "spec.metrics[0].external.metric.selector.matchLabels.a",
+        ),
+        (scaler_spec(behavior={"scaleUp": {"policies": []}}), "spec.behavior.scaleUp.policies"),
+        (
+            scaler_spec(behavior={"scaleUp": {"policies": [policy("Pods", 1, 1801)]}}),
+            "spec.behavior.scaleUp.policies[0].periodSeconds",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_an_invalid_spec_is_refused_with_the_field_named(admin, spec, field):
+    with pytest.raises(KubeError) as refusal:
+        await create(admin, spec)
+    assert field in str(refusal.value)
+    with pytest.raises(DocumentError):
+        validate(Document("spec", spec), AutoscalerSpec)
+
+
+@pytest.mark.parametrize("quantity", [1, 0.5, "0.5", ".5", "500m", "1Gi", "1e3", "010"])
+async def test_a_quantity_may_be_written_any_way_that_an_hpa_takes(admin, quantity):
+    stored = await create(
+        admin, scaler_spec(pods_metric("m", quantity), behavior={"scaleUp": {"tolerance": quantity}})
+    )
+    assert validate(Document("spec", stored), AutoscalerSpec).metrics[0].pods.target.average_value == quantity
+
+
+async def test_behavior_is_never_defaulted(admin):
+    assert "behavior" not in await create(admin, scaler_spec())
+    assert (await create(admin, scaler_spec(behavior={})))["behavior"] == {}
+
+
+async def test_real_hpas_convert_by_changing_api_version_and_kind(admin, shared):
+    documents = [
+        d
+        for path in (shared / "manifests").glob("hpa-v2-*.yaml")
+        for d in yaml.safe_load_all(path.read_text())
+        if d
+    ]
+    objects = [item for document in documents for item in document.get("items", [document])]
+    specs = [item["spec"] for item in objects if item["kind"] == "HorizontalPodAutoscaler"]
+    assert len(specs) >= 8
+    for spec in specs:
+        assert (
+            validate(Document("spec", await create(admin, spec)), AutoscalerSpec).max_replicas
+            == spec["maxReplicas"]
+        )
+
+
+async def test_a_node_groups_bounds_are_checked(admin):
+    spec = {"provider": "sandbox", "minSize": 3, "maxSize": 2}
+    with pytest.raises(KubeError, match=r"spec\.maxSize.*must be at least minSize"):
+        await admin.apply(manifest("trimtab.dev/v1alpha1", "NodeGroup", "", "bad", spec=spec))

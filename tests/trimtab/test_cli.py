@@ -1,0 +1,68 @@
+import pytest
+from click.testing import CliRunner
+
+from tests.harness.services import kubectl, run
+from trimtab.cli import main
+from trimtab.sandbox.install import PROGRAM
+
+URL = "--prometheus-url=http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "files", "message"),
+    [
+        pytest.param([], {}, "Give --prometheus-url", id="no Prometheus"),
+        pytest.param(["--prometheus-url=prometheus:9090"], {}, "needs a scheme", id="no scheme"),
+        pytest.param([URL, "--roles=adaptor"], {}, "Choose from adapter, replicas, nodes", id="unknown role"),
+        pytest.param([URL, "--period=2"], {}, "such as 2s", id="no unit"),
+        pytest.param([URL, "--tls-cert-file=x"], {}, "Give both", id="half a key pair"),
+        pytest.param([URL, "--kubeconfig=absent"], {}, "absent: cannot read the file", id="no kubeconfig"),
+        pytest.param(
+            [URL, "--settings=s"],
+            {"s": "replicas:\n  tolerence: 0.2"},
+            "s:2: replicas.tolerence: unknown key. Did you mean 'tolerance'?",
+            id="settings",
+        ),
+        pytest.param(
+            [URL, "--rules=r"],
+            {"r": "rules:\n- seriesQuery: up\n  name: {matches: '(?<=a)'}"},
+            "r:3: rules[0].name.matches: not a valid regular expression",
+            id="rules",
+        ),
+    ],
+)
+async def test_serve_refuses_bad_input_in_plain_words(tmp_path, arguments, files, message):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    code, output, errors = await run(*PROGRAM, "serve", "--kubeconfig=absent", *arguments, cwd=tmp_path)
+    assert (code in (1, 2), output) == (True, "")
+    assert message in errors
+    assert "Traceback" not in errors
+
+
+async def test_a_port_in_use_is_named(sandbox):
+    taken = sandbox.prometheus.url.rpartition(":")[2]
+    flags = [f"--kubeconfig={sandbox.control_plane.kubeconfig}", f"--prometheus-url={sandbox.prometheus.url}"]
+    code, _, errors = await run(
+        *PROGRAM,
+        "serve",
+        *flags,
+        "--roles=adapter",
+        "--bind-address=127.0.0.1",
+        "--metrics-port=0",
+        f"--secure-port={taken}",
+    )
+    assert code == 1
+    assert f"Error: cannot listen on 127.0.0.1:{taken}: Address already in use" in errors
+
+
+async def test_the_printed_crds_apply_with_kubectl(sandbox):
+    printed = CliRunner().invoke(main, ["crds"]).stdout
+    code, output, errors = await kubectl(
+        sandbox, "apply", "--dry-run=server", "-f", "-", stdin=printed.encode()
+    )
+    assert code == 0, errors
+    assert [line.split()[0].partition("/")[2] for line in output.splitlines()] == [
+        "autoscalers.trimtab.dev",
+        "nodegroups.trimtab.dev",
+    ]
