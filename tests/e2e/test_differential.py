@@ -42,7 +42,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="module")
 async def compare(sandbox):
-    """Plays cases to both scalers, and gives for each the counts that the HPA wrote and that trimtab wrote."""
+    """Plays cases to both scalers, and gives the counts that the HPA wrote and that trimtab wrote."""
     admin, server, writes = sandbox.admin, ScriptedMetrics(), defaultdict(list)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(*serving_certificate(sandbox, "scripted"))

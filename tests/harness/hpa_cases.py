@@ -1,6 +1,6 @@
 """Seeded cases for comparing an Autoscaler with the stock HPA, and a metrics server that plays them.
 
-A workload is a custom resource with no controller, and its pods are written by hand, so that nothing moves but
+A workload is a custom resource with no controller, and its pods are written by hand, so nothing moves but
 the count. Each request for a metric gets the next value of a script. Both scalers therefore see the same
 inputs pass by pass, however their timing differs.
 """

@@ -76,8 +76,8 @@ class ServingTls:
 
 
 def _presented_chain(connection: ssl.SSLObject) -> list[x509.Certificate]:
+    if connection.getpeercert(binary_form=True) is None:
+        return []
     # Public only from Python 3.13.
     chain = connection._sslobj.get_unverified_chain()  # type: ignore[attr-defined]
-    return [
-        x509.load_pem_x509_certificate(certificate.public_bytes().encode()) for certificate in chain or ()
-    ]
+    return [x509.load_pem_x509_certificate(certificate.public_bytes().encode()) for certificate in chain]

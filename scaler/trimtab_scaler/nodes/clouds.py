@@ -29,6 +29,7 @@ class Description:
     """The last good answer, kept through failures."""
     error: str = ""
     asked_at: float = float("-inf")
+    retry: asyncio.Task[None] | None = None
 
 
 class Clouds:
@@ -60,18 +61,21 @@ class Clouds:
     async def describe(self, address: Address, fresh_since: float | None) -> Description:
         """Asks again if the last answer is from before `fresh_since`, and otherwise only now and then."""
         known = self._descriptions.setdefault(address, Description())
-        now = self._clock.monotonic()
-        due = now - known.asked_at >= (_RETRY_SECONDS if known.error else _REFRESH_SECONDS)
-        if due or (not known.error and fresh_since is not None and known.asked_at < fresh_since):
-            try:
-                known.state, known.error = (
-                    await self.call(address, lambda cloud: cloud.describe(address.id)),
-                    "",
-                )
-            except ProviderError as error:
-                known.error = str(error)
-            known.asked_at = self._clock.monotonic()
+        age = self._clock.monotonic() - known.asked_at
+        if known.error:
+            # A provider that hangs holds up the other groups once, and is then retried on the side.
+            if age >= _RETRY_SECONDS and (known.retry is None or known.retry.done()):
+                known.retry = asyncio.create_task(self._ask(address, known))
+        elif age >= _REFRESH_SECONDS or (fresh_since is not None and known.asked_at < fresh_since):
+            await self._ask(address, known)
         return known
+
+    async def _ask(self, address: Address, known: Description) -> None:
+        try:
+            known.state, known.error = await self.call(address, lambda cloud: cloud.describe(address.id)), ""
+        except ProviderError as error:
+            known.error = str(error)
+        known.asked_at = self._clock.monotonic()
 
     def changed(self, address: Address) -> None:
         self._descriptions[address].asked_at = float("-inf")
