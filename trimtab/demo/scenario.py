@@ -1,6 +1,7 @@
 """The demo's story. Each chapter ends when the cluster has really done its part, and fails if it does not."""
 
 import asyncio
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -117,12 +118,12 @@ def _has_absorbed_surge(snapshot: Snapshot) -> bool:
 
 
 def _how_to_explore(sandbox: Sandbox) -> str:
+    path = "" if shutil.which("kubectl") else f"export PATH={sandbox.binaries['kubectl'].parent}:$PATH\n"
     return f"""
 The cluster stays up until you press Ctrl-C. In another terminal:
 
 export KUBECONFIG={sandbox.control_plane.kubeconfig}
-export PATH={sandbox.binaries["kubectl"].parent}:$PATH
-kubectl get autoscalers,hpa,nodegroups
+{path}kubectl get autoscalers,hpa,nodegroups
 kubectl annotate --overwrite service checkout {PREFIX}load=900
 kubectl describe autoscaler checkout
 

@@ -59,13 +59,17 @@ class Behavior(Spec):
 
 
 class AutoscalerSpec(Spec):
+    """Scales one workload to the largest count that its metrics propose."""
+
     ordered = ("minReplicas", "maxReplicas")
 
     scale_target_ref: ObjectReference
     """The workload: any kind with a scale subresource, in the same namespace."""
     mode: Mode = Mode.ACTIVE
     min_replicas: PositiveCount = 1
+    """The fewest replicas to keep."""
     max_replicas: PositiveCount
+    """The most replicas to run."""
     metrics: tuple[Metric, ...] = Field((), max_length=MAX_METRICS)
     """Each proposes a count, and the largest wins. With none, CPU is held at 80% of its request."""
     behavior: Behavior | None = None

@@ -13,6 +13,7 @@ GROUP = "trimtab.dev"
 VERSION = "v1alpha1"
 MAX_INT32 = 2**31 - 1
 MAX_MESSAGE_LENGTH = 2048
+_UNTYPED = "x-kubernetes-preserve-unknown-fields"
 
 
 def _quantity(*, positive: bool) -> tuple[PlainValidator, WithJsonSchema]:
@@ -26,7 +27,7 @@ def _quantity(*, positive: bool) -> tuple[PlainValidator, WithJsonSchema]:
     # An HPA takes 0.05 as well as "50m". int-or-string would refuse it, so the field is left untyped, and
     # each keyword below constrains one JSON type: text, numbers, then the types that are never right.
     schema = {
-        "x-kubernetes-preserve-unknown-fields": True,
+        _UNTYPED: True,
         "pattern": rf"^\+?({digits}){SUFFIX_PATTERN}$",
         "maxLength": MAX_LENGTH,
         "minimum": 0,
@@ -50,19 +51,28 @@ Message = Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH)]
 
 
 def _add_rules(schema: dict[str, Any], model: type["Spec"]) -> None:
-    if model.exactly_one_of:
+    """In CEL where it can be, for the clearer message. CEL cannot see a quantity, which has no type."""
+
+    def add_cel(rule: str, message: str, field: str = "") -> None:
+        where = {"fieldPath": f".{field}"} if field else {}
+        schema.setdefault("x-kubernetes-validations", []).append({"rule": rule, "message": message, **where})
+
+    has_quantities = _UNTYPED in str(schema["properties"])
+    if model.exactly_one_of and has_quantities:
         schema["oneOf"] = [{"required": [name]} for name in model.exactly_one_of]
+    elif model.exactly_one_of:
+        present = ", ".join(f"has(self.{name})" for name in model.exactly_one_of)
+        add_cel(f"[{present}].exists_one(p, p)", f"set exactly one of {', '.join(model.exactly_one_of)}")
     if model.ordered:
         low, high = model.ordered
-        rule = {
-            "rule": f"self.{low} <= self.{high}",
-            "fieldPath": f".{high}",
-            "message": f"must be at least {low}",
-        }
-        schema["x-kubernetes-validations"] = [rule]
+        add_cel(f"self.{low} <= self.{high}", f"must be at least {low}", high)
     for kind, name in model.needs.items():
-        other_kind = {"not": {"properties": {model.chosen_by: {"enum": [kind]}}}}
-        schema.setdefault("allOf", []).append({"anyOf": [{"required": [name]}, other_kind]})
+        if has_quantities:
+            other_kind = {"not": {"properties": {model.chosen_by: {"enum": [kind]}}}}
+            schema.setdefault("allOf", []).append({"anyOf": [{"required": [name]}, other_kind]})
+        else:
+            rule = f"self.{model.chosen_by} != '{kind}' || has(self.{name})"
+            add_cel(rule, f"required when {model.chosen_by} is {kind}", name)
 
 
 class Spec(Model):
@@ -79,7 +89,7 @@ class Spec(Model):
     def _check_rules(self) -> Self:
         values = {field.alias: getattr(self, name) for name, field in type(self).model_fields.items()}
         if self.exactly_one_of and sum(values[name] is not None for name in self.exactly_one_of) != 1:
-            raise ValueError(f"set exactly one of {' and '.join(self.exactly_one_of)}")
+            raise ValueError(f"set exactly one of {', '.join(self.exactly_one_of)}")
         if self.ordered and values[self.ordered[0]] > values[self.ordered[1]]:
             raise ValueError(f"{self.ordered[1]} must be at least {self.ordered[0]}")
         if (needed := self.needs.get(values.get(self.chosen_by, ""))) and values[needed] is None:

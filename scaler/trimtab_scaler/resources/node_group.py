@@ -37,6 +37,8 @@ class TemplateSpec(Spec):
 
 
 class NodeGroupSpec(Spec):
+    """Grows one group of machines for pods that fit nowhere, and removes its empty nodes."""
+
     ordered = ("minSize", "maxSize")
 
     provider: Name
@@ -45,7 +47,9 @@ class NodeGroupSpec(Spec):
     """What the provider calls the group. The default is this object's name."""
     mode: Mode = Mode.ACTIVE
     min_size: Count = 0
+    """The fewest machines. A smaller group is grown to this."""
     max_size: Count
+    """The most machines. A larger group is not grown, and loses only empty nodes."""
     priority: int = 0
     """Of the groups that fit a pod, those with the highest priority grow first."""
     template: TemplateSpec | None = None
