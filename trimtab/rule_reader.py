@@ -7,6 +7,7 @@ from typing import Any
 from trimtab_adapter.rules.catalog import Catalog
 from trimtab_adapter.rules.rule import UsageRules
 from trimtab_adapter.rules.values import Found, RuleValues, is_namespaced
+from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import PODS
@@ -61,7 +62,9 @@ class RuleReader:
             resource, namespace, name = await described(
                 source.described_object, workload.namespace, self.discovery
             )
-            namespace, names = namespace if is_namespaced(resource) else "", [name]
+            if namespace and not is_namespaced(resource):
+                raise TrimtabError(f"a {resource.kind} is outside the namespace. Use an External metric")
+            names = [name]
         origin = await self.catalog.custom(resource, source.metric.name)
         found = await self.values.objects(origin, resource, namespace, names, source.metric.series_selector())
         return _reading(

@@ -36,6 +36,14 @@ def parse_milli(quantity: str | int | float) -> int:
     return math.ceil(milli) if milli >= 0 else math.floor(milli)
 
 
+def stored_milli(quantity: str) -> int:
+    """For what the API server has accepted, which may be absurd (`1e102`) but must not stop a loop."""
+    try:
+        return min(parse_milli(quantity), MAX_MILLI)
+    except ValueError:
+        return MAX_MILLI
+
+
 def float_to_milli(value: float) -> int:
     """A finite sample in thousandths, cut toward zero as prometheus-adapter does, and kept within int64."""
     return int(max(-MAX_MILLI, min(MAX_MILLI, value * 1000)))

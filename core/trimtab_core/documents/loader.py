@@ -22,7 +22,12 @@ MAX_VALUES = 250_000
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _MAX_NUMBER_LENGTH = 64
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it"
-_ODD_INDENT = re.compile(r" *(?:- +)?([\t\u00a0])")
+_HINTS = (
+    (r"^ *(- +)?\t", "Indent with plain spaces, not tabs"),
+    ("\u00a0", "Replace the no-break spaces here with plain ones"),
+    ("^```", "Remove the Markdown fence"),
+)
+_GENERAL_HINT = "Check the indentation, and quote a value that starts with { or holds ': '"
 
 
 def load_documents(path: Path) -> list[Document]:
@@ -64,10 +69,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Docume
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    if odd := _ODD_INDENT.match(lines[index] if index < len(lines) else ""):
-        fix = f"Indent with plain spaces, not {'tabs' if odd[1] == chr(9) else 'no-break spaces'}"
-    else:
-        fix = "Check the indentation, and quote a value that starts with { or holds ': '"
+    # The parser often stops a line after the cause.
+    nearby = "\n".join(lines[max(0, index - 1) : index + 1])
+    fix = next((advice for sign, advice in _HINTS if re.search(sign, nearby, re.MULTILINE)), _GENERAL_HINT)
     return DocumentError.at(source, index + 1, f"{message}. {fix}")
 
 

@@ -13,6 +13,7 @@ from yarl import URL
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError, shorten
+from trimtab_core.http_errors import cause_of
 from trimtab_core.kube.credentials import Cluster, Credentials
 
 T = TypeVar("T")
@@ -96,7 +97,8 @@ class KubeClient:
         except TimeoutError:
             raise KubeError(0, f"{request.path} gave no answer in {request.timeout_seconds:g} s") from None
         except aiohttp.ClientError as error:
-            raise KubeError(0, f"cannot reach the API server at {self.cluster.server}: {error}") from None
+            server = URL(self.cluster.server).origin()
+            raise KubeError(0, f"cannot reach the API server at {server}: {cause_of(error)}") from None
 
     async def _start(self, request: Request, guard: Callable[[], None] | None) -> aiohttp.ClientResponse:
         query = f"?{urlencode(request.params)}" if request.params else ""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from trimtab_core.kube.objects import Metadata, Slim, StatusCondition, find_condition
-from trimtab_core.quantities import parse_milli
+from trimtab_core.quantities import stored_milli
 
 Amounts = Mapping[str, int]
 """Thousandths of each resource, by name."""
@@ -64,7 +64,7 @@ class Pod(Slim, frozen=True):
 
 
 def parse_amounts(quantities: Mapping[str, str]) -> Counter[str]:
-    return Counter({name: parse_milli(quantity) for name, quantity in quantities.items()})
+    return Counter({name: stored_milli(quantity) for name, quantity in quantities.items()})
 
 
 def effective_requests(spec: PodSpec) -> Amounts:

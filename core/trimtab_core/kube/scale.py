@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from trimtab_core.errors import TrimtabError
-from trimtab_core.kube.client import KubeClient, Request
+from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.discovery import Discovery, Kinds
 from trimtab_core.kube.metadata import MetadataCaches
 from trimtab_core.kube.objects import Metadata, Slim
 from trimtab_core.kube.resources import Resource
 from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
+
+_MAX_CONFLICTS = 5
 
 
 class _Spec(Slim, frozen=True):
@@ -59,6 +61,33 @@ class Scales:
                 return last
         return Scale.of(resource, await self._kube.get(resource.path(namespace, name, "scale"), _Body))
 
+    async def write(self, writer: Writer, mode: Mode, scale: Scale, replicas: int) -> Scale:
+        """Fails with a 409 if someone else has set the count, or replaced the workload, since it was read."""
+        resource, metadata = scale.resource, scale.metadata
+        path = resource.path(metadata.namespace, metadata.name, "scale")
+        version, conflicts = metadata.resource_version, 0
+        while True:
+            identity = {"name": metadata.name, "namespace": metadata.namespace, "uid": metadata.uid}
+            body = {
+                "apiVersion": "autoscaling/v1",
+                "kind": "Scale",
+                "metadata": {**identity, "resourceVersion": version},
+                "spec": {"replicas": replicas},
+            }
+            try:
+                return Scale.of(
+                    resource, (await writer.change(mode, Request("PUT", path, body))).decode(_Body)
+                )
+            except KubeError as error:
+                conflicts += 1
+                if error.code != 409 or conflicts == _MAX_CONFLICTS:
+                    raise
+                # A busy workload's status changes all the time, and that is no reason not to scale it.
+                fresh = await self._kube.get(path, _Body)
+                if (fresh.metadata.uid, fresh.spec.replicas) != (metadata.uid, scale.replicas):
+                    raise
+                version = fresh.metadata.resource_version
+
     async def _scalable(self, api_version: str, kind: str) -> Resource:
         def search(kinds: Kinds) -> Resource | None:
             resource = kinds.by_kind(kind, api_version)
@@ -71,21 +100,3 @@ class Scales:
         similar = self._discovery.kinds.by_name(kind)
         fix = f"Use apiVersion {similar.api_version}, kind {similar.kind}" if similar else "Install its CRD"
         raise TrimtabError(f"the cluster has no kind {kind} in {api_version or 'any group'}. {fix}")
-
-
-async def write_scale(writer: Writer, mode: Mode, scale: Scale, replicas: int) -> Scale:
-    """Fails with a 409 if the workload changed after `scale` was read."""
-    metadata = scale.metadata
-    body = {
-        "apiVersion": "autoscaling/v1",
-        "kind": "Scale",
-        "metadata": {
-            "name": metadata.name,
-            "namespace": metadata.namespace,
-            "uid": metadata.uid,
-            "resourceVersion": metadata.resource_version,
-        },
-        "spec": {"replicas": replicas},
-    }
-    request = Request("PUT", scale.resource.path(metadata.namespace, metadata.name, "scale"), body)
-    return Scale.of(scale.resource, (await writer.change(mode, request)).decode(_Body))

@@ -14,6 +14,7 @@ from yarl import URL
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
+from trimtab_core.http_errors import cause_of
 from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
 from trimtab_core.prometheus.replies import read_histories, read_names, read_reply, read_samples, read_series
 
@@ -89,7 +90,7 @@ class PrometheusClient:
             problem = f"Prometheus at {server} gave no answer in {self._limits.timeout_seconds:g} s"
             answer = Answer(Outcome.FAILED, problem=problem)
         except aiohttp.ClientError as error:
-            answer = Answer(Outcome.FAILED, problem=f"cannot reach Prometheus at {server}: {_cause(error)}")
+            answer = Answer(Outcome.FAILED, problem=f"cannot reach Prometheus at {server}: {cause_of(error)}")
         except TrimtabError as error:
             answer = Answer(Outcome.FAILED, problem=str(error))
         self._duration.labels(route.partition("/")[0], answer.outcome).observe(
@@ -112,16 +113,6 @@ class PrometheusClient:
                         f"Prometheus's answer is over {MAX_ANSWER_BYTES >> 20} MiB. Narrow the query"
                     )
             return response.status, bytes(body)
-
-
-def _cause(error: aiohttp.ClientError) -> str:
-    """Some of aiohttp's messages quote the URL, which may hold a secret."""
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return str(error.certificate_error)
-    if isinstance(error, aiohttp.ClientConnectorError):
-        refused = isinstance(error.os_error, ConnectionRefusedError)
-        return "connection refused" if refused else str(error.os_error.strerror or error.os_error)
-    return type(error).__name__
 
 
 @asynccontextmanager

@@ -18,7 +18,7 @@ from trimtab_scaler.nodes.markers import is_up, marked_at, unmarked_taints
 from trimtab_scaler.nodes.objects import Node
 from trimtab_scaler.nodes.packing import batches, occupy, pack
 from trimtab_scaler.nodes.removal import plan_removal
-from trimtab_scaler.nodes.state import Cluster, Group, GroupPlan, Launch, Plan, Timing
+from trimtab_scaler.nodes.state import UNFILLED, Cluster, Group, GroupPlan, Launch, Plan, Timing
 from trimtab_scaler.providers.protocol import InstanceState
 from trimtab_scaler.resources.conditions import Finding
 
@@ -28,8 +28,7 @@ _DESCRIBED = Finding(READY, True, "Described", "the provider has described the g
 
 def decide(groups: Sequence[Group], cluster: Cluster, timing: Timing, now: float, token: str) -> Plan:
     """`token` is new for each call, and makes the launches that it plans safe to repeat."""
-    nodes_by_id = {node.spec.provider_id: node for node in cluster.nodes}
-    censuses = [take_census(g, g.cloud, nodes_by_id, cluster.daemons, timing, now) for g in groups if g.cloud]
+    censuses = [take_census(g, g.cloud, cluster, timing, now) for g in groups if g.cloud]
     leaving = _leaving(groups, cluster.nodes)
 
     unschedulable = [pod for pod in cluster.pods if pod.is_unschedulable and pod.needs_its_node]
@@ -46,10 +45,7 @@ def decide(groups: Sequence[Group], cluster: Cluster, timing: Timing, now: float
         reason = why_no_group(batch, censuses)
         unhelped += [(pod, reason) for pod in batch.pods]
 
-    needed = {
-        pod.spec.node_name or pod.status.nominated_node_name for pod in cluster.pods if pod.needs_its_node
-    }
-    needed |= {room.name for room in packing.used.values()}
+    needed = cluster.occupied | {room.name for room in packing.used.values()}
     present = {node.name for node in cluster.nodes}
     plans = {group.name: left_alone(group) for group in groups}
     for number, census in enumerate(censuses):
@@ -108,7 +104,8 @@ def _plan_group(
     reason = f"for {growth.pods} unschedulable pods" if growth and count == for_pods else "to reach minSize"
     removal = plan_removal(census, needed, growing=count > 0, timing=timing, now=now)
     if active and count and can_launch(census):
-        memory = replace(memory, launch=Launch(token, census.size, count, now), waiting_since=now)
+        awaited = {key: since for key, since in memory.awaited_since.items() if key != UNFILLED}
+        memory = replace(memory, launch=Launch(token, census.size, count, now), awaited_since=awaited)
     elif memory.launch:
         reason = "again, as the last request may not have arrived"
 

@@ -30,7 +30,8 @@ def plan_removal(
         node
         for node in census.members
         if node.name not in needed
-        and (node.name in memory.deleting or (is_up(node) and not is_kept_by_a_person(node)))
+        and not is_kept_by_a_person(node)
+        and (is_up(node) or node.name in memory.deleting)
     ]
     since = {node.name: memory.unneeded_since.get(node.name, now) for node in empty[:MAX_TRACKED_NODES]}
     due = [node for node in empty if node.name in since and now - since[node.name] >= timing.unneeded_seconds]
@@ -45,9 +46,9 @@ def plan_removal(
 
     # Only working nodes count toward the minimum, and a deletion would blur what a launch has done.
     working = min(census.size, sum(is_up(node) or node.name in memory.deleting for node in census.members))
-    spare = 0 if growing or memory.launch else max(0, working - census.group.spec.min_size)
+    spare = max(0, min(working - census.group.spec.min_size, _MAX_AT_ONCE))
     begun = sum(node.name in memory.deleting for node in due)
-    removal = Removal(since, due[: max(begun, min(spare, _MAX_AT_ONCE))])
+    removal = Removal(since, due[: min(spare, begun) if growing or memory.launch else spare])
 
     going = {node.name for node in removal.going} if census.is_active else set()
     for node in census.members:

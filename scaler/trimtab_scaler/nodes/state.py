@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from trimtab_scaler.nodes.objects import Node, PlacedPod, PlacementSpec
 from trimtab_scaler.providers.protocol import GroupState
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.node_group import NodeGroupSpec
+
+UNFILLED = "(no instance yet)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +35,8 @@ class GroupMemory:
     """All of it is saved in the NodeGroup's status before anything is done."""
 
     launch: Launch | None = None
-    waiting_since: float | None = None
+    awaited_since: Mapping[str, float] = field(default_factory=dict)
+    """For each instance that has no node yet, and for `UNFILLED`."""
     back_off_until: float | None = None
     back_off_reason: str | None = None
     unneeded_since: Mapping[str, float] = field(default_factory=dict)
@@ -50,11 +54,21 @@ class Group:
     """Why the group must be left alone. Its nodes on their way still count."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cluster:
     nodes: Sequence[Node] = ()
     pods: Sequence[PlacedPod] = ()
     daemons: Sequence[PlacementSpec] = ()
+
+    @cached_property
+    def nodes_by_id(self) -> Mapping[str, Node]:
+        return {node.spec.provider_id: node for node in self.nodes}
+
+    @cached_property
+    def occupied(self) -> frozenset[str]:
+        """The nodes that pods run on, or have been promised."""
+        pods = (pod for pod in self.pods if pod.needs_its_node)
+        return frozenset(pod.spec.node_name or pod.status.nominated_node_name for pod in pods)
 
 
 @dataclass(frozen=True, slots=True)

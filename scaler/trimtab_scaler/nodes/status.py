@@ -1,11 +1,11 @@
 """A NodeGroup's status from a plan, and memory back from a status."""
 
-from datetime import datetime
+from collections.abc import Iterable, Mapping
 
 from trimtab_core.times import to_datetime
 from trimtab_scaler.nodes.state import GroupMemory, GroupPlan, Launch
 from trimtab_scaler.resources.conditions import stamp
-from trimtab_scaler.resources.node_group import LaunchStatus, NodeGroupStatus, UnneededNode
+from trimtab_scaler.resources.node_group import LaunchStatus, NodeGroupStatus, Since
 
 
 def restore_memory(status: NodeGroupStatus) -> GroupMemory:
@@ -14,10 +14,10 @@ def restore_memory(status: NodeGroupStatus) -> GroupMemory:
         launch=Launch(launch.token, launch.from_size, launch.count, launch.time.timestamp(), launch.accepted)
         if launch
         else None,
-        waiting_since=status.waiting_since.timestamp() if status.waiting_since else None,
+        awaited_since=_as_map(status.awaited_machines),
         back_off_until=status.back_off_until.timestamp() if status.back_off_until else None,
         back_off_reason=status.back_off_reason,
-        unneeded_since={node.name: node.since.timestamp() for node in status.unneeded_nodes},
+        unneeded_since=_as_map(status.unneeded_nodes),
         deleting=frozenset(status.deleting_nodes),
     )
 
@@ -31,16 +31,18 @@ def build_status(previous: NodeGroupStatus, generation: int, plan: GroupPlan, no
         ready_nodes=plan.ready,
         upcoming_nodes=plan.upcoming,
         launch=LaunchStatus.model_validate(memory.launch, from_attributes=True) if memory.launch else None,
-        waiting_since=_moment(memory.waiting_since),
-        back_off_until=_moment(memory.back_off_until),
+        awaited_machines=_as_list(memory.awaited_since),
+        back_off_until=to_datetime(memory.back_off_until) if memory.back_off_until else None,
         back_off_reason=memory.back_off_reason,
-        unneeded_nodes=tuple(
-            UnneededNode(name=n, since=to_datetime(t)) for n, t in sorted(memory.unneeded_since.items())
-        ),
+        unneeded_nodes=_as_list(memory.unneeded_since),
         deleting_nodes=tuple(sorted(memory.deleting)),
         conditions=stamp(plan.findings, previous.conditions, generation, now),
     )
 
 
-def _moment(time: float | None) -> datetime | None:
-    return None if time is None else to_datetime(time)
+def _as_list(times: Mapping[str, float]) -> tuple[Since, ...]:
+    return tuple(Since(name=name, since=to_datetime(time)) for name, time in sorted(times.items()))
+
+
+def _as_map(entries: Iterable[Since]) -> dict[str, float]:
+    return {entry.name: entry.since.timestamp() for entry in entries}

@@ -56,16 +56,19 @@ def decide(
             return remembered
         return remembered.with_change(Change(now, current, desired), rules.longest_period_seconds)
 
+    def hold(basis: Basis, proposals: tuple[Proposal, ...] = ()) -> Decision:
+        return Decision(current, current, basis, memory.blinded(now), memory.blinded(now), proposals)
+
     if current == 0:
-        return Decision(current, current, Basis.AT_ZERO, memory, memory)
+        return hold(Basis.AT_ZERO)
     if not needs_metrics(spec, current):
         too_many = current > spec.max_replicas
         bound, reason = (spec.max_replicas, Limit.MAXIMUM) if too_many else (spec.min_replicas, Limit.MINIMUM)
         return Decision(current, bound, Basis.OUT_OF_BOUNDS, memory, written(memory, bound), limit=reason)
     if observation.selector_problem:
-        return Decision(current, current, Basis.BAD_SELECTOR, memory, memory)
+        return hold(Basis.BAD_SELECTOR)
 
-    situation = Situation(observation, rules, max(0, memory.net_change(rules.up.step_seconds, now)), now)
+    situation = Situation(observation, rules, memory.just_added(rules.up.step_seconds, now), now)
     proposals = tuple(
         propose(metric, reading, situation)
         for metric, reading in zip(spec.effective_metrics, observation.readings, strict=True)
@@ -75,8 +78,9 @@ def decide(
     )
     proposed = winner.replicas if winner else None
     if proposed is None or (proposed < current and any(proposal.error for proposal in proposals)):
-        return Decision(current, current, Basis.METRIC_FAILED, memory, memory, proposals)
+        return hold(Basis.METRIC_FAILED, proposals)
 
+    memory = memory.sighted(now, rules.down.window_seconds)
     stabilised = stabilise(proposed, current, rules, memory, now)
     desired, reason = limit(stabilised, current, spec, rules, memory, now)
     memory = memory.with_proposal(proposed, now, max(rules.up.window_seconds, rules.down.window_seconds))

@@ -20,6 +20,8 @@ class Limit(StrEnum):
 
 def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: float) -> int:
     highest = max([proposed, *memory.proposals_within(rules.down.window_seconds, now)])
+    if now < memory.hold_until:
+        highest = max(highest, current)
     if not rules.has_behavior and proposed > current:
         return highest  # with no `behavior`, the HPA climbs toward the window's peak
     lowest = min([proposed, *memory.proposals_within(rules.up.window_seconds, now)])
@@ -40,7 +42,7 @@ def limit(
 
 def _highest_allowed(current: int, rules: Rules, memory: Memory, now: float) -> int:
     if not rules.has_behavior:
-        return max(2 * (current - memory.net_change(rules.up.step_seconds, now)), 4)
+        return max(2 * (current - memory.just_added(rules.up.step_seconds, now)), 4)
     if rules.up.select == "Disabled":
         return current
 

@@ -20,6 +20,9 @@ class Memory:
     None until the first pass. It is not saved: a restart begins each window at the present count."""
     changes: tuple[Change, ...] = ()
     """Our own writes, oldest first. These are saved."""
+    blind_since: float | None = None
+    """Since when passes have had no usable metrics."""
+    hold_until: float = 0.0
 
     def proposals_within(self, seconds: float, now: float) -> list[int]:
         return [count for count, time in (self.proposed_at or {}).items() if now - time < seconds]
@@ -29,6 +32,9 @@ class Memory:
 
     def net_change(self, seconds: float, now: float) -> int:
         return sum(change.after - change.before for change in self.changes_within(seconds, now))
+
+    def just_added(self, seconds: float, now: float) -> int:
+        return max(0, self.net_change(seconds, now))
 
     def started(self, current: int, now: float) -> "Memory":
         if self.proposed_at is not None:
@@ -40,6 +46,17 @@ class Memory:
     def unconfirmed(self) -> "Memory":
         """As after a crash: the last change may not have been made, and the windows start again."""
         return Memory(changes=self.changes)
+
+    def blinded(self, now: float) -> "Memory":
+        return self if self.blind_since is not None else replace(self, blind_since=now)
+
+    def sighted(self, now: float, window_seconds: float) -> "Memory":
+        """An outage empties the scale-down window, and the first rates after it read low. So the window is
+        given back the time that it lost."""
+        if self.blind_since is None:
+            return self
+        hold_until = now + min(now - self.blind_since, window_seconds)
+        return replace(self, blind_since=None, hold_until=max(self.hold_until, hold_until))
 
     def with_proposal(self, count: int, now: float, keep_seconds: float) -> "Memory":
         kept = {old: time for old, time in (self.proposed_at or {}).items() if now - time < keep_seconds}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.objects import find_condition
 from trimtab_core.kube.pods import Pod
-from trimtab_core.quantities import parse_milli
+from trimtab_core.quantities import stored_milli
 from trimtab_scaler.replicas.observation import Sample
 from trimtab_scaler.replicas.rules import Defaults
 
@@ -52,7 +52,7 @@ def _is_starting(pod: Pod, sample: Sample, defaults: Defaults, now: float) -> bo
 def pod_request(pod: Pod, resource: str, container: str | None) -> int:
     """What utilisation is a percentage of. Unlike the scheduler's figure, it leaves out start-up."""
     if container is None and resource in pod.spec.resources.requests:
-        return parse_milli(pod.spec.resources.requests[resource])
+        return stored_milli(pod.spec.resources.requests[resource])
     containers = [c for c in pod.spec.running_containers if container in (None, c.name)]
     if not containers:
         raise TrimtabError(f"pod {pod.metadata.name} has no container named {container}")
@@ -62,4 +62,4 @@ def pod_request(pod: Pod, resource: str, container: str | None) -> int:
                 f"missing request for {resource} in container {each.name} of pod {pod.metadata.name}. "
                 "Set one, or use an AverageValue target"
             )
-    return sum(parse_milli(each.resources.requests[resource]) for each in containers)
+    return sum(stored_milli(each.resources.requests[resource]) for each in containers)

@@ -50,6 +50,10 @@ class Situation:
     """Replicas added too recently for the metrics to show them."""
     now: float
 
+    def settled(self, pods: int) -> int:
+        """How many of these pods a ratio above 1 may be multiplied by."""
+        return min(pods, self.observation.replicas - self.just_added) if self.just_added else pods
+
 
 def propose(metric: Metric, reading: Reading, situation: Situation) -> Proposal:
     if not reading.samples:
@@ -96,9 +100,8 @@ def _whole_workload(
     if not observation.pods and not situation.rules.in_band(ratio):
         raise TrimtabError("the workload has no pods to multiply by")
     ready = sum(pod.is_ready for pod in observation.pods)
-    if ratio > 1 and situation.just_added:
-        ready = min(ready, observation.replicas - situation.just_added)
-    return _toward(ratio, ratio * ready, situation), Measured(total=total)
+    count = ratio * (situation.settled(ready) if ratio > 1 else ready)
+    return _toward(ratio, count, situation), Measured(total=total)
 
 
 def _per_pod(
@@ -159,4 +162,7 @@ def _with_stand_ins(
     ratio = ratio_of(values)
     if (first - 1) * (ratio - 1) < 0:
         return situation.observation.replicas
-    return _toward(ratio, ratio * len(values), situation)
+    count, settled = ratio * len(values), situation.settled(len(pods.counted))
+    if first > 1 and settled < len(pods.counted):
+        count = min(count, first * settled)
+    return _toward(ratio, count, situation)

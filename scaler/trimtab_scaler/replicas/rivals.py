@@ -58,7 +58,9 @@ class Rivals:
         active = [
             other
             for other in self._autoscalers.lookup(target)
-            if _aims_at(other, scale) and other.spec.get("mode") != Mode.OBSERVE
+            if _aims_at(other, scale)
+            and other.spec.get("mode") != Mode.OBSERVE
+            and not other.metadata.deletion_timestamp
         ]
         oldest = min(active, key=self._seniority, default=autoscaler)
         if oldest.metadata.uid == autoscaler.metadata.uid:

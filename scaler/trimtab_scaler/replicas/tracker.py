@@ -8,7 +8,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.events import EventRecorder
-from trimtab_core.kube.scale import Scale, Scales, write_scale
+from trimtab_core.kube.scale import Scale, Scales
 from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
 from trimtab_scaler.replicas import findings, wording
@@ -61,21 +61,25 @@ class Tracker:
         try:
             spec = self._spec = self._spec or stored.read_spec(AutoscalerSpec)
         except TrimtabError as error:
-            return await self._report(None, [unable("InvalidSpec", str(error))])
+            return await self._give_up("InvalidSpec", str(error))
         try:
             scale = await self._read_scale(spec)
         except TrimtabError as error:
-            return await self._report(None, [unable("FailedGetScale", str(error))])
+            return await self._give_up("FailedGetScale", str(error))
 
         observation = await around.observer.observe(spec, scale)
         if fault := around.cache_fault():
-            return await self._report(None, [unable("FailedWatch", fault)])
+            return await self._give_up("FailedWatch", fault)
         decision = decide(spec, observation, self._memory, around.clock.now(), around.defaults)
         self._memory = decision.memory
         rival = around.rivals.find(stored, scale) if spec.mode is Mode.ACTIVE else None
         if decision.desired != decision.current and spec.mode is Mode.ACTIVE and rival is None:
             return await self._rescale(spec, scale, decision, observation)
         return await self._report(decision, findings_for(decision, observation, rival))
+
+    async def _give_up(self, reason: str, message: str) -> None:
+        self._memory = self._memory.blinded(self._around.clock.now())
+        await self._report(None, [unable(reason, message)])
 
     async def _read_scale(self, spec: AutoscalerSpec) -> Scale:
         target, last = spec.scale_target_ref, self._scale
@@ -98,7 +102,7 @@ class Tracker:
             )
         )
         try:
-            self._scale = await write_scale(around.writer, spec.mode, scale, decision.desired)
+            self._scale = await around.scales.write(around.writer, spec.mode, scale, decision.desired)
         except KubeError as error:
             self._scale = None
             if 400 <= error.code < 500:

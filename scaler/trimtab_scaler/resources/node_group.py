@@ -64,7 +64,7 @@ class LaunchStatus(Status):
     accepted: bool = False
 
 
-class UnneededNode(Status):
+class Since(Status):
     name: str
     since: datetime
 
@@ -80,11 +80,11 @@ class NodeGroupStatus(Status):
     """Machines that were asked for and cannot take pods yet."""
     launch: LaunchStatus | None = None
     """A request to grow that the provider's listing does not show yet. It is saved before it is sent."""
-    waiting_since: datetime | None = None
-    """Since when upcoming nodes have been awaited."""
+    awaited_machines: tuple[Since, ...] = Field((), max_length=MAX_TRACKED_NODES)
+    """Machines that have no node yet."""
     back_off_until: datetime | None = None
     back_off_reason: str | None = None
-    unneeded_nodes: tuple[UnneededNode, ...] = Field((), max_length=MAX_TRACKED_NODES)
+    unneeded_nodes: tuple[Since, ...] = Field((), max_length=MAX_TRACKED_NODES)
     deleting_nodes: tuple[str, ...] = Field((), max_length=MAX_TRACKED_NODES)
     """Nodes whose machines the provider has been, or is about to be, told to delete."""
     conditions: Conditions = ()

@@ -9,7 +9,7 @@ from trimtab_core.kube.client import KubeError, Request
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.lease import Lease
 from trimtab_core.kube.metadata import MetadataCaches
-from trimtab_core.kube.scale import Scales, write_scale
+from trimtab_core.kube.scale import Scales
 from trimtab_core.kube.writer import NotLeading, Observing, Writer
 from trimtab_core.mode import Mode
 from trimtab_core.serving import background
@@ -56,14 +56,15 @@ async def test_a_leader_stops_when_another_takes_the_lease(admin, namespace):
     assert (await admin.get("leases", namespace, "lease"))["spec"]["holderIdentity"] == "other"
 
 
-async def test_a_scale_is_written_only_when_active_and_only_on_what_was_read(admin, namespace):
+async def test_a_scale_is_written_only_when_active_and_only_over_the_count_that_was_read(admin, namespace):
     await admin.apply(workload(namespace, "web", 1))
     scales = Scales(admin.kube, Discovery(admin.kube, Clock()), MetadataCaches(admin.kube, Clock()))
     writer = Writer(admin.kube, lambda: True)
     scale = await scales.read(namespace, "apps/v1", "Deployment", "web")
     with pytest.raises(Observing):
-        await write_scale(writer, Mode.OBSERVE, scale, 5)
-    await admin.patch("deployments", namespace, "web", {"spec": {"replicas": 2}})
+        await scales.write(writer, Mode.OBSERVE, scale, 5)
+    await admin.patch("deployments", namespace, "web", {"metadata": {"labels": {"unrelated": "change"}}})
+    assert (await scales.write(writer, Mode.ACTIVE, scale, 2)).replicas == 2
     with pytest.raises(KubeError) as raised:
-        await write_scale(writer, Mode.ACTIVE, scale, 5)
+        await scales.write(writer, Mode.ACTIVE, scale, 5)
     assert (raised.value.code, await replicas(admin, namespace)) == (409, 2)

@@ -17,6 +17,9 @@ def container(cpu, sidecar=False):
     [
         pytest.param({}, 300, id="containers add up"),
         pytest.param({"initContainers": [container("200m")]}, 300, id="a small init container hides"),
+        pytest.param(
+            {"initContainers": [container("1e102")]}, 2**63 - 1, id="an absurd request is just large"
+        ),
         pytest.param({"initContainers": [container("1")]}, 1000, id="a large init container decides"),
         pytest.param({"initContainers": [container("50m", True)]}, 350, id="a sidecar adds"),
         pytest.param(

@@ -10,7 +10,7 @@ from trimtab_core.times import format_time
 from trimtab_scaler.nodes.decide import decide
 from trimtab_scaler.nodes.markers import REMOVAL_TAINT
 from trimtab_scaler.nodes.objects import Node, PlacedPod, PlacementSpec
-from trimtab_scaler.nodes.state import Cluster, Group, GroupMemory, Launch, Timing
+from trimtab_scaler.nodes.state import UNFILLED, Cluster, Group, GroupMemory, Launch, Timing
 from trimtab_scaler.nodes.status import build_status, restore_memory
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.node_group import NodeGroupSpec, NodeGroupStatus
@@ -163,6 +163,14 @@ def test_a_node_on_its_way_is_not_bought_twice(state, nodes):
     assert launches([group(**state), group("other")], [pod()] * 4, nodes) == {}
 
 
+def test_a_young_node_that_an_agent_has_not_finished_is_still_on_its_way():
+    nodes = [
+        node("old"),
+        node("new", created=NOW, taints=[{"key": "storage/agent-not-ready", "effect": "NoExecute"}]),
+    ]
+    assert launches([group(machines=["old", "new"])], [pod("old", cpu="4"), pod()], nodes) == {}
+
+
 def test_a_launch_that_may_not_have_been_sent_is_repeated_as_it_was():
     saved = Launch("old token", 0, 1, NOW - 5)
     assert plan([group(memory=GroupMemory(saved))], [pod()] * 40).groups["g"].launch == saved
@@ -182,8 +190,13 @@ def test_a_pod_that_is_not_simulated_buys_nothing_and_is_told_why():
 
 def test_overdue_machines_are_given_up_but_one_that_runs_is_never_ended():
     machines = [Instance("slow", InstanceState.STARTING), Instance("broken", InstanceState.FAILED), "unknown"]
-    late = group(machines=machines, size=4, memory=GroupMemory(waiting_since=LONG_AGO))
-    result = plan([late, group("other")], [pod()]).groups
+    since = dict.fromkeys(["slow", "unknown", UNFILLED], LONG_AGO)
+    late = group(
+        machines=[*machines, Instance("fresh", InstanceState.STARTING)],
+        size=5,
+        memory=GroupMemory(awaited_since=since),
+    )
+    result = plan([late, group("other")], [pod()] * 5).groups
     assert (sorted(result["g"].discard), result["g"].cancel, result["other"].launch.count) == (
         ["broken", "slow"],
         1,
@@ -193,6 +206,7 @@ def test_overdue_machines_are_given_up_but_one_that_runs_is_never_ended():
 
 
 DUE = GroupMemory(unneeded_since={"n1": NOW - 600})
+BEGUN = replace(DUE, deleting=frozenset({"n1"}))
 KEEP = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
 
 
@@ -221,11 +235,18 @@ KEEP = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
         pytest.param({}, {"marked": NOW - 5}, [pod()], "unmark", id="a pod needs it"),
         pytest.param({"mode": "Observe"}, {"marked": NOW - 5}, [], "unmark", id="switched to observing"),
         pytest.param(
-            {"memory": replace(DUE, deleting=frozenset({"n1"})), "minSize": 1},
+            {"memory": BEGUN},
             {"marked": NOW - 5},
             [pod()],
             "delete",
             id="too late to take back",
+        ),
+        pytest.param(
+            {"memory": BEGUN},
+            {"marked": NOW - 5, "annotations": KEEP},
+            [],
+            "unmark",
+            id="unless a person asks",
         ),
     ],
 )
@@ -246,7 +267,7 @@ def test_a_node_outside_every_group_is_only_ever_untainted():
 
 def test_memory_survives_status():
     memory = GroupMemory(
-        Launch("t", 1, 2, NOW + 0.5), NOW, NOW + 9, "quota", {"n1": NOW - 3}, frozenset({"n2"})
+        Launch("t", 1, 2, NOW + 0.5), {"i": NOW}, NOW + 9, "quota", {"n1": NOW - 3}, frozenset({"n2"})
     )
     status = build_status(NodeGroupStatus(), 1, replace(plan([group()]).groups["g"], memory=memory), NOW)
     assert restore_memory(NodeGroupStatus.model_validate_json(status.model_dump_json())) == memory

@@ -192,7 +192,8 @@ def play(autoscaler, current, value_at, seconds, period=2):
     """The (time, count) of each change, with pods that start at once."""
     memory, changes = Memory(), []
     for time in range(0, seconds, period):
-        decision = decide(autoscaler, observed(current, reading(value_at(time))), memory, NOW + time)
+        values = [value_at(time)] * (current if autoscaler.metrics[0].pods else 1)
+        decision = decide(autoscaler, observed(current, reading(*values)), memory, NOW + time)
         memory = decision.memory_once_written
         if decision.desired != current:
             current = decision.desired
@@ -226,6 +227,23 @@ def test_a_lagging_ratio_is_applied_no_more_often_than_the_hpa_would(value, expe
         play(spec(object_metric("p95", value="1"), behavior=FREE), 16, lambda _: value, 30, period)
         == expected
     )
+
+
+@pytest.mark.parametrize("period", [1, 15])
+def test_a_per_pod_metric_that_does_not_fall_compounds_no_faster(period):
+    assert play(spec(pods_metric("p95", "1")), 10, lambda _: 1.25, 45, period) == [
+        (0, 13),
+        (15, 17),
+        (30, 22),
+    ]
+
+
+@pytest.mark.parametrize(("outage", "shrinks_at"), [(4, 700), (250, 898), (1000, 1700)])
+def test_time_without_data_does_not_count_toward_the_scale_down_window(outage, shrinks_at):
+    def value_at(time):
+        return 10 if time <= 400 else None if time < 400 + outage else 2
+
+    assert play(spec(QUEUE), 10, value_at, 2000) == [(shrinks_at, 2)]
 
 
 def test_up_once_in_three_minutes_and_down_once_in_five():
