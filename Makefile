@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup wheel lock
+.PHONY: demo test lint setup wheel lock bench-adapter
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -19,13 +19,16 @@ lint: $(READY)  ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench-adapter: $(READY)  ## Measure against prometheus-adapter, whose binary is at PEER_ADAPTER
+	$(BIN)/python -m benchmarks.adapter $(ARGS)
+
 setup: $(READY)  ## Make the virtual environment
 
 wheel: $(READY)  ## Build a wheel into dist/
 	$(UV) build --wheel --no-build-isolation --python $(BIN)/python
 
 lock: $(UV)  ## Pin the dependencies in pyproject.toml; ARGS=--upgrade moves the pins
-	$(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 --generate-hashes \
+	$(UV) pip compile pyproject.toml --group dev --all-extras --universal --python-version 3.11 --generate-hashes \
 		--no-header --no-annotate --quiet --output-file requirements/lock.txt $(ARGS)
 
 $(UV): requirements/uv.txt

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from trimtab.commands.adapter import adapter
+from trimtab.commands.check import check
 from trimtab.commands.crds import crds
 from trimtab.commands.demo import demo
 from trimtab.commands.serve import serve
@@ -11,6 +13,13 @@ from trimtab_core.errors import TrimtabError
 
 
 class _Program(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # An image that replaces prometheus-adapter's gets only its arguments: flags, perhaps after
+        # `/adapter`.
+        if args and args[0].startswith(("-", "/")) and args[0] not in (*ctx.help_option_names, "--version"):
+            args = ["adapter", *args]
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -19,7 +28,9 @@ class _Program(click.Group):
 
 
 @click.group(
-    cls=_Program, commands=[crds, demo, serve], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Program,
+    commands=[adapter, check, crds, demo, serve],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")
 def main() -> None:

@@ -36,7 +36,7 @@ class RuleReader:
     async def _usage(self, source: ResourceSource, workload: Workload) -> Reading:
         rules = self.catalog.rules.usage or self.cadvisor
         rule = rules.cpu if source.name == "cpu" else rules.memory
-        found = await self.values.containers(rule, workload.namespace, _names(workload))
+        found = await self.values.usage(rule, PODS, workload.namespace, _names(workload))
         samples = {}
         for pod in workload.pods:
             containers = found.values.get(pod.metadata.name, {})

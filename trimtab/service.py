@@ -1,6 +1,7 @@
 """Wiring: the chosen roles, on one Kubernetes client and one Prometheus client."""
 
 import asyncio
+import gc
 import socket
 import uuid
 from collections.abc import Mapping
@@ -9,19 +10,19 @@ from dataclasses import dataclass
 
 import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
-from yarl import URL
 
 from trimtab.settings import Settings
-from trimtab_adapter.role import AdapterOptions, AdapterRole
-from trimtab_adapter.rules.builtin import cadvisor_rules
+from trimtab_adapter.role import AdapterOptions, open_adapter
+from trimtab_adapter.rules.builtin import builtin_rules, cadvisor_rules
 from trimtab_adapter.rules.catalog import Catalog
-from trimtab_adapter.rules.rule import RuleSet
+from trimtab_adapter.rules.loading import RulesFile
 from trimtab_adapter.rules.series import SeriesListing
 from trimtab_adapter.rules.values import RuleValues
 from trimtab_core.clock import Clock
 from trimtab_core.kube import client as kube_client
-from trimtab_core.kube.credentials import Cluster
+from trimtab_core.kube.cluster import Cluster
 from trimtab_core.prometheus import client as prometheus_client
+from trimtab_core.prometheus.batching import Batcher, BatchMetrics
 from trimtab_core.runtime import Election, Role, Runtime
 from trimtab_core.serving import background, listen, probe_handler
 
@@ -32,8 +33,9 @@ _COMPLAINT_SECONDS = 10
 
 @dataclass(frozen=True, slots=True)
 class MetricsOptions:
-    prometheus_url: URL
-    rules: RuleSet
+    prometheus: prometheus_client.Endpoint
+    rules_file: RulesFile | None
+    """Without one, the built-in rules apply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +45,8 @@ class ServiceOptions:
     cluster: Cluster
     metrics: MetricsOptions | None
     adapter: AdapterOptions
-    probe_port: int
-    period_seconds: float
+    probe_port: int = 0
+    period_seconds: float = 2.0
 
 
 async def run_service(options: ServiceOptions) -> None:
@@ -70,6 +72,7 @@ async def run_service(options: ServiceOptions) -> None:
             )
             await stack.enter_async_context(listen(probes, options.adapter.bind_address, options.probe_port))
         log.info("started", roles=list(roles), api_server=options.cluster.server, identity=identity)
+        gc.freeze()  # a full collection would otherwise walk every imported module, and stall requests
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_complain_while_unready(roles, clock))
             for role in roles.values():
@@ -79,11 +82,20 @@ async def run_service(options: ServiceOptions) -> None:
 async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncExitStack) -> dict[str, Role]:
     roles: dict[str, Role] = {}
     if options.metrics and options.roles & {"adapter", "replicas"}:
-        catalog, values = await _start_rules(runtime, options.metrics, options.settings, stack)
+        catalog, prometheus = await _start_rules(runtime, options.metrics, options.settings, stack)
+        batch_metrics, cache_ttl = BatchMetrics(runtime.registry), options.settings.metrics.cache_ttl
+
+        def values(max_age_seconds: float) -> RuleValues:
+            batcher = Batcher(prometheus, runtime.clock, batch_metrics, max_age_seconds)
+            return RuleValues(catalog, batcher, runtime.discovery)
+
         if "adapter" in options.roles:
-            roles["adapter"] = AdapterRole(runtime, catalog, values, options.adapter)
+            adapter = open_adapter(runtime, catalog, values(cache_ttl), options.adapter)
+            roles["adapter"] = await stack.enter_async_context(adapter)
         if "replicas" in options.roles:
-            roles["replicas"] = _replicas_role(runtime, catalog, values, options)
+            # No pass is given the data that the one before it had.
+            fresh_values = values(min(cache_ttl, options.period_seconds / 2))
+            roles["replicas"] = _replicas_role(runtime, catalog, fresh_values, options)
     if "nodes" in options.roles:
         roles["nodes"] = await _nodes_role(runtime, options, stack)
     return roles
@@ -91,20 +103,22 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
 
 async def _start_rules(
     runtime: Runtime, metrics: MetricsOptions, settings: Settings, stack: AsyncExitStack
-) -> tuple[Catalog, RuleValues]:
-    limits = prometheus_client.Limits(settings.prometheus.timeout, settings.prometheus.concurrency)
+) -> tuple[Catalog, prometheus_client.PrometheusClient]:
     prometheus = await stack.enter_async_context(
-        prometheus_client.connect(metrics.prometheus_url, limits, runtime.clock, runtime.registry)
+        prometheus_client.connect(metrics.prometheus, runtime.clock, runtime.registry)
     )
     listing = SeriesListing(
         prometheus,
         runtime.clock,
-        interval_seconds=settings.rules.relist_interval,
-        max_age_seconds=settings.rules.max_series_age,
+        interval_seconds=settings.metrics.relist_interval,
+        max_age_seconds=settings.metrics.max_series_age,
     )
-    catalog = Catalog(metrics.rules, listing, runtime.discovery, runtime.clock)
-    await stack.enter_async_context(background(catalog.run()))
-    return catalog, RuleValues(catalog, prometheus, runtime.discovery)
+    file = metrics.rules_file
+    rules = file.rules if file else builtin_rules(settings.metrics.rate_window)
+    catalog = Catalog(rules, listing, runtime.discovery, runtime.clock)
+    following = [file.follow(runtime.reloader, catalog.replace_rules)] if file else []
+    await stack.enter_async_context(background(catalog.run(), *following))
+    return catalog, prometheus
 
 
 # The scaler is imported only where it is used, which keeps a lone adapter small.
@@ -124,7 +138,7 @@ def _replicas_role(runtime: Runtime, catalog: Catalog, values: RuleValues, optio
         initial_readiness_delay_seconds=settings.initial_readiness_delay,
     )
     reader = RuleReader(
-        catalog, values, runtime.discovery, cadvisor_rules(options.settings.rules.rate_window)
+        catalog, values, runtime.discovery, cadvisor_rules(options.settings.metrics.rate_window)
     )
     serves_apis = "adapter" in options.roles
     return ReplicasRole(

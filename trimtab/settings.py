@@ -1,21 +1,20 @@
 """The file behind `--settings`. Every key is optional."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from trimtab_core.documents import Duration, Model, load_one, validate
+from trimtab_core.documents import IN_SECONDS, Duration, Model, load_one, validate
+from trimtab_core.errors import TrimtabError
+from trimtab_core.prometheus.access import Access
 
+M = TypeVar("M", bound=Model)
 _AtLeastASecond = Annotated[Duration, Field(ge=1)]
 
 
-class PrometheusSettings(Model):
-    timeout: Annotated[Duration, Field(gt=0)] = 10
-    concurrency: int = Field(16, ge=1)
-
-
-class RuleSettings(Model):
+class MetricSettings(Model):
+    cache_ttl: Duration = 5
     rate_window: _AtLeastASecond = 120
     relist_interval: _AtLeastASecond = 60
     max_series_age: _AtLeastASecond = 600
@@ -43,8 +42,8 @@ class NodeSettings(Model):
 
 
 class Settings(Model):
-    prometheus: PrometheusSettings = PrometheusSettings()
-    rules: RuleSettings = RuleSettings()
+    prometheus: Access = Access()
+    metrics: MetricSettings = MetricSettings()
     leader_election: LeaderElectionSettings = LeaderElectionSettings()
     replicas: ReplicaSettings = ReplicaSettings()
     nodes: NodeSettings = NodeSettings()
@@ -52,3 +51,26 @@ class Settings(Model):
 
 def load_settings(path: Path | None) -> Settings:
     return validate(load_one(path), Settings) if path else Settings()
+
+
+def with_flags(settings: M, **given: Any) -> M:
+    """The settings with each value that is not None put over them. A dict goes into the section of its
+    name."""
+    changes = {}
+    for name, value in given.items():
+        present = getattr(settings, name)
+        if isinstance(present, Model):
+            changes[name] = with_flags(present, **value)
+        elif value is not None:
+            changes[name] = present | value if isinstance(present, dict) else value
+    values = dict(settings) | changes
+    try:
+        return type(settings).model_validate(values, context=IN_SECONDS)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        parts = (
+            "a flag is not valid",
+            *map(str, fault["loc"][:1]),
+            fault["msg"].removeprefix("Value error, "),
+        )
+        raise TrimtabError(": ".join(parts)) from None

@@ -1,21 +1,27 @@
 """The adapter role: the metrics APIs on a TLS port. It keeps no state and needs no Lease."""
 
 import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 import structlog
 
+from trimtab_adapter.api.about import About
 from trimtab_adapter.api.custom import CustomMetrics
 from trimtab_adapter.api.external import ExternalMetrics
-from trimtab_adapter.api.objects import ObjectNames
+from trimtab_adapter.api.objects import Objects
+from trimtab_adapter.api.resource import ResourceMetrics
 from trimtab_adapter.api.server import ApiServer
-from trimtab_adapter.auth.gate import Gate
-from trimtab_adapter.auth.lookup import TrustLookup
+from trimtab_adapter.auth.gate import OPEN_PATHS, Gate
+from trimtab_adapter.auth.lookup import TrustLookup, TrustOptions
 from trimtab_adapter.auth.reviews import ReviewLifetimes, Reviews
 from trimtab_adapter.auth.tls import ServingTls, TlsOptions
 from trimtab_adapter.rules.catalog import Catalog
 from trimtab_adapter.rules.values import RuleValues
-from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL
+from trimtab_core.kube.client import KubeClient, connect
+from trimtab_core.kube.cluster import Cluster
+from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL, RESOURCE
 from trimtab_core.runtime import Runtime
 from trimtab_core.serving import background, listen
 
@@ -27,28 +33,40 @@ class AdapterOptions:
     bind_address: str
     port: int
     tls: TlsOptions = field(default_factory=TlsOptions)
+    trust: TrustOptions = field(default_factory=TrustOptions)
     reviews: ReviewLifetimes = field(default_factory=ReviewLifetimes)
+    open_paths: Sequence[str] = OPEN_PATHS
+    authentication_cluster: Cluster | None = None
+    authorization_cluster: Cluster | None = None
 
 
 class AdapterRole:
     def __init__(
-        self, runtime: Runtime, catalog: Catalog, values: RuleValues, options: AdapterOptions
+        self,
+        runtime: Runtime,
+        catalog: Catalog,
+        values: RuleValues,
+        options: AdapterOptions,
+        authenticator: KubeClient,
+        authorizer: KubeClient,
     ) -> None:
-        kube, clock = runtime.kube, runtime.clock
+        clock = runtime.clock
+        self._reloader = runtime.reloader
         self._options = options
         self._listening = False
-        self._lookup = TrustLookup(kube, clock)
+        self._lookup = TrustLookup(authenticator, clock, options.trust)
         self._tls = ServingTls(options.tls, self._lookup, clock)
-        self._objects = ObjectNames(kube, clock)
+        self._objects = objects = Objects(runtime.kube, clock)
         self._server = ApiServer(
             {
-                CUSTOM: CustomMetrics(catalog, values, self._objects, runtime.discovery).serve,
+                CUSTOM: CustomMetrics(catalog, values, objects, runtime.discovery).serve,
                 EXTERNAL: ExternalMetrics(values).serve,
+                RESOURCE: ResourceMetrics(catalog, values, objects, clock).serve,
             },
-            catalog,
-            gate=Gate(Reviews(kube, clock, options.reviews)),
+            About(catalog, runtime.registry, self._lookup.unready_reason),
+            inputs_version=lambda: (objects.version, catalog.version),
+            gate=Gate(Reviews(authenticator, authorizer, clock, options.reviews), options.open_paths),
             tls=self._tls,
-            lookup=self._lookup,
             clock=clock,
             registry=runtime.registry,
         )
@@ -57,10 +75,12 @@ class AdapterRole:
         return self._lookup.unready_reason() or (None if self._listening else "the adapter is not listening")
 
     async def run(self) -> None:
-        address = self._options.bind_address
-        async with background(self._lookup.cache.run(), self._objects.caches.run()):
+        address, reloader = self._options.bind_address, self._reloader
+        async with background(
+            self._lookup.run(reloader), self._tls.follow_files(reloader), self._objects.caches.run()
+        ):
             # Before the authorities are known, the aggregator's handshake would fail.
-            await self._lookup.cache.wait_tried()
+            await self._lookup.wait_tried()
             async with listen(self._server.handle, address, self._options.port, self._tls.context) as port:
                 log.info("serving the metrics APIs", address=address, port=port)
                 self._listening = True
@@ -68,3 +88,15 @@ class AdapterRole:
                     await asyncio.Future()
                 finally:
                     self._listening = False
+
+
+@asynccontextmanager
+async def open_adapter(
+    runtime: Runtime, catalog: Catalog, values: RuleValues, options: AdapterOptions
+) -> AsyncIterator[AdapterRole]:
+    async with AsyncExitStack() as stack:
+        authenticator, authorizer = [
+            await stack.enter_async_context(connect(cluster, runtime.clock)) if cluster else runtime.kube
+            for cluster in (options.authentication_cluster, options.authorization_cluster)
+        ]
+        yield AdapterRole(runtime, catalog, values, options, authenticator, authorizer)

@@ -31,7 +31,8 @@ class ExpiringCache(Generic[K, V]):
             len(self._entries) >= self._capacity or next(iter(self._entries.values()))[0] <= now
         ):
             self._entries.popitem(last=False)
-        self._entries[key] = (now + seconds, value)
+        if seconds > 0:
+            self._entries[key] = (now + seconds, value)
 
     async def get_or_fetch(
         self, key: K, fetch: Callable[[], Coroutine[Any, Any, V]], keep_seconds: Callable[[V], float]

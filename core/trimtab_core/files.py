@@ -17,3 +17,7 @@ def read_token(path: Path) -> str:
     if not token or not token.isascii() or not token.isprintable():
         raise TrimtabError(f"the token file {path} must hold one line of plain text")
     return token
+
+
+def read_key_pair(certificate: Path, key: Path) -> bytes:
+    return read_file(certificate, "TLS certificate") + b"\n" + read_file(key, "TLS key")

@@ -53,8 +53,10 @@ def format_milli(milli: int, *, binary: bool = False) -> str:
     """The canonical spelling: an integer with the largest suffix that keeps it exact."""
     if milli == 0:
         return "0"
+    if milli % 1000:
+        return f"{milli}m"
     number, step, suffixes = milli, 1000, list(_DECIMAL)
-    if binary and milli % 1000 == 0 and abs(milli) >= 1024_000:
+    if binary and abs(milli) >= 1024_000:
         number, step, suffixes = milli // 1000, 1024, list(_BINARY)
     power = 0
     while number % step == 0 and power < len(suffixes) - 1:

@@ -12,6 +12,7 @@ from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.events import EventRecorder
 from trimtab_core.kube.lease import Lease
 from trimtab_core.kube.writer import Writer
+from trimtab_core.reloading import Reloader
 from trimtab_core.runner import RunnerMetrics
 from trimtab_core.serving import background
 
@@ -39,6 +40,7 @@ class Runtime:
         self.registry = registry
         self.election = election
         self.discovery = Discovery(kube, clock)
+        self.reloader = Reloader(clock, registry)
         self.runner_metrics = RunnerMetrics(registry)
         self.leader_gauge = Gauge(
             "trimtab_leader", "1 while this process holds the role's Lease.", ["role"], registry=registry

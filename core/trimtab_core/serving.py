@@ -62,6 +62,8 @@ def probe_handler(registry: CollectorRegistry, unready_reason: Callable[[], str 
 def run_until_signalled(main: Coroutine[Any, Any, None]) -> bool:
     """Run `main`, cancelling it on SIGINT or SIGTERM so that it cleans up. Says whether a signal came."""
 
+    import uvloop  # its TLS is native, which the adapter's throughput depends on
+
     async def supervise() -> bool:
         task = asyncio.create_task(main)
         for stop in _STOP_SIGNALS:
@@ -72,7 +74,8 @@ def run_until_signalled(main: Coroutine[Any, Any, None]) -> bool:
         return task.cancelled()
 
     try:
-        return asyncio.run(supervise())
+        with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            return runner.run(supervise())
     except ExceptionGroup as group:
         raise _first_leaf(group) from None
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 _UNIT_SECONDS = {
     "ns": 1e-9,
@@ -46,6 +47,7 @@ def to_datetime(unix_time: float) -> datetime:
     return datetime.fromtimestamp(unix_time, UTC)
 
 
+@lru_cache(maxsize=64)  # the samples of one answer share their time
 def format_time(unix_time: float) -> str:
     """RFC 3339 in whole seconds, as Kubernetes writes a `Time`."""
     return to_datetime(unix_time).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -53,3 +55,10 @@ def format_time(unix_time: float) -> str:
 
 def format_micro_time(unix_time: float) -> str:
     return to_datetime(unix_time).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def format_go_duration(seconds: float) -> str:
+    """As Kubernetes writes a `Duration`: 300 gives `5m0s`."""
+    minutes, rest = divmod(seconds, 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + f"{rest:g}s"

@@ -11,7 +11,7 @@ from trimtab.sandbox.install import CUSTOM_AND_EXTERNAL, api_service_name, regis
 from trimtab.sandbox.waiting import until
 
 QUICK = {
-    "rules": {"rateWindow": "4s", "relistInterval": "2s"},
+    "metrics": {"cacheTtl": "500ms", "rateWindow": "4s", "relistInterval": "2s"},
     "replicas": {"scaleDownWindow": "0s", "step": "0s", "statusRefresh": "1s"},
 }
 _numbers = itertools.count()

@@ -66,3 +66,55 @@ async def test_the_printed_crds_apply_with_kubectl(sandbox):
         "autoscalers.trimtab.dev",
         "nodegroups.trimtab.dev",
     ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["adapter"], "give the rules with --config"),
+        (["--confg=r"], "Did you mean --config?"),
+        (["/adapter", "--config"], "--config needs a value"),
+        (
+            ["--config=r", "--metrics-relist-interval", "5"],
+            "--metrics-relist-interval: '5' is not a duration",
+        ),
+        (["--config=r", "--prometheus-verb=PUT"], "'GET' or 'POST'"),
+        (["--config=r", "--prometheus-header=A=secret\nB: c"], "one line of text"),
+        (["--config=r", "--tls-min-version=1.2"], "VersionTLS12"),
+    ],
+)
+async def test_adapter_refuses_bad_flags_in_plain_words(tmp_path, arguments, message):
+    (tmp_path / "r").write_text("rules: []")
+    code, _, errors = await run(*PROGRAM, *arguments, cwd=tmp_path)
+    assert code in (1, 2)
+    assert message in errors
+    assert "Traceback" not in errors
+    assert "secret" not in errors
+
+
+MANIFEST = (
+    "apiVersion: trimtab.dev/v1alpha1\nkind: NodeGroup\nmetadata: {name: a}\nspec: "
+    "{provider: p, maxSize: 1}\n"
+)
+QUESTIONABLE = "externalRules: [{seriesQuery: up, metricsQuery: up, resources: {namespaced: false}}]"
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "code", "output"),
+    [
+        (MANIFEST, [], 0, "-: ok: NodeGroup a"),
+        (
+            MANIFEST.replace("maxSize", "maxsize"),
+            [],
+            1,
+            ":4: error: spec.maxsize: unknown key. Did you mean 'maxSize'?",
+        ),
+        ("replicas: {tolerance: 0.2}", [], 0, "ok: settings"),
+        ("leaderElektion: {}", [], 1, "Did you mean 'leaderElection'?"),
+        (QUESTIONABLE, [], 0, ":1: warning: externalRules[0].metricsQuery: has no"),
+        (QUESTIONABLE, ["--strict", "-o", "json"], 1, '"severity": "warning"'),
+    ],
+)
+def test_check(text, flags, code, output):
+    result = CliRunner().invoke(main, ["check", *flags, "-"], input=text)
+    assert (result.exit_code, output in result.stdout) == (code, True), result.stdout

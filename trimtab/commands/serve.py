@@ -24,7 +24,9 @@ def _roles(text: str) -> frozenset[str]:
     metavar="LIST",
     help=f"Any of {', '.join(ROLES)}.",
 )
-@click.option("--prometheus-url", metavar="URL", help="Needed by the adapter and replicas roles.")
+@click.option(
+    "--prometheus-url", metavar="URL", multiple=True, help="For adapter and replicas. Repeat it for failover."
+)
 @click.option("--rules", type=FILE, help="prometheus-adapter's rules. The default is the built-in ones.")
 @click.option("--settings", type=FILE, help="trimtab's own settings.")
 @click.option(
@@ -41,11 +43,17 @@ def _roles(text: str) -> frozenset[str]:
 @click.option(
     "--period", type=parse_duration, metavar="DURATION", default="2s", help="The time between passes."
 )
+@click.option(
+    "--metrics-cache-ttl",
+    type=parse_duration,
+    metavar="DURATION",
+    help="The greatest age of a cached value: 5s by default, and 0 for none.",
+)
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def serve(
     *,
     roles: frozenset[str],
-    prometheus_url: str | None,
+    prometheus_url: tuple[str, ...],
     rules: Path | None,
     settings: Path | None,
     kubeconfig: Path | None,
@@ -56,37 +64,37 @@ def serve(
     tls_private_key_file: Path | None,
     metrics_port: int,
     period: float,
+    metrics_cache_ttl: float | None,
     log_level: str,
 ) -> None:
     """Run the service."""
-    if prometheus_url is None and roles != {"nodes"}:
+    if not prometheus_url and roles != {"nodes"}:
         raise click.UsageError("Give --prometheus-url, such as http://prometheus.monitoring:9090.")
-    if (tls_cert_file is None) != (tls_private_key_file is None):
-        raise click.UsageError("Give both --tls-cert-file and --tls-private-key-file, or neither.")
     if period < _MIN_PERIOD_SECONDS:
         raise click.BadParameter("must be at least 100ms", param_hint="--period")
 
     from trimtab.service import MetricsOptions, ServiceOptions, run_service
-    from trimtab.settings import load_settings
-    from trimtab_adapter.auth.tls import TlsOptions
+    from trimtab.settings import load_settings, with_flags
+    from trimtab_adapter.auth.tls import TlsOptions, pair_of_flags
     from trimtab_adapter.role import AdapterOptions
-    from trimtab_adapter.rules.builtin import builtin_rules
-    from trimtab_adapter.rules.loading import load_rules
+    from trimtab_adapter.rules.loading import RulesFile
     from trimtab_core.kube.kubeconfig import find_cluster
     from trimtab_core.logs import configure_logging
-    from trimtab_core.prometheus.client import parse_url
+    from trimtab_core.prometheus.access import parse_urls
+    from trimtab_core.prometheus.client import Endpoint
     from trimtab_core.serving import run_until_signalled
 
     configure_logging(log_level)
-    chosen = load_settings(settings)
-    rule_set = load_rules(rules) if rules else builtin_rules(chosen.rules.rate_window)
-    tls = TlsOptions(
-        (tls_cert_file, tls_private_key_file) if tls_cert_file and tls_private_key_file else None
-    )
+    chosen = with_flags(load_settings(settings), metrics={"cache_ttl": metrics_cache_ttl})
+    tls = TlsOptions(pair_of_flags(tls_cert_file, tls_private_key_file))
+    metrics = None
+    if prometheus_url:
+        endpoint = Endpoint(parse_urls(",".join(prometheus_url)), chosen.prometheus)
+        metrics = MetricsOptions(endpoint, RulesFile(rules) if rules else None)
     options = ServiceOptions(
         roles=roles,
         settings=chosen,
-        metrics=MetricsOptions(parse_url(prometheus_url), rule_set) if prometheus_url is not None else None,
+        metrics=metrics,
         cluster=find_cluster(kubeconfig, context),
         adapter=AdapterOptions(bind_address, secure_port, tls),
         probe_port=metrics_port,

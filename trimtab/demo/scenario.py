@@ -46,7 +46,7 @@ class Demo:
             NodeTemplate({"cpu": "2", "memory": "8Gi"}), boot_seconds=0
         )
         settings = {
-            "rules": {"rateWindow": "6s"},
+            "metrics": {"rateWindow": "6s", "cacheTtl": "1s"},
             "replicas": {"statusRefresh": "1s"},
             "nodes": {"providers": {"sandbox": {"url": sandbox.cloud_url}}, "unneededTime": "8s"},
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 from trimtab_adapter.api.status import BadRequest, NotFound
@@ -16,10 +17,15 @@ class Call:
     access: Access
     params: Mapping[str, str]
 
+    @property
+    def is_pretty(self) -> bool:
+        return self.params.get("pretty") == "true"
+
     def selector(self, parameter: str) -> Selector:
         return parse_selector(self.params.get(parameter, ""))
 
 
+@lru_cache(maxsize=1024)  # an HPA sends the same few for its whole life
 def parse_call(target: str) -> Call:
     """As the API server splits /apis/GROUP/VERSION[/namespaces/NS]/RESOURCE[/NAME[/SUBRESOURCE]]."""
     raw_path, _, query = target.partition("?")

@@ -1,7 +1,9 @@
 """custom.metrics.k8s.io: metrics that describe Kubernetes objects."""
 
+from trimtab_adapter.api.accept import choose_form
 from trimtab_adapter.api.calls import Call
-from trimtab_adapter.api.objects import ObjectNames
+from trimtab_adapter.api.objects import Objects
+from trimtab_adapter.api.replies import Served, list_of
 from trimtab_adapter.api.status import BadRequest, NotFound
 from trimtab_adapter.auth.user import Access
 from trimtab_adapter.rules.catalog import Catalog
@@ -14,15 +16,14 @@ from trimtab_core.times import format_time
 
 
 class CustomMetrics:
-    def __init__(
-        self, catalog: Catalog, values: RuleValues, objects: ObjectNames, discovery: Discovery
-    ) -> None:
+    def __init__(self, catalog: Catalog, values: RuleValues, objects: Objects, discovery: Discovery) -> None:
         self._catalog = catalog
         self._values = values
         self._objects = objects
         self._discovery = discovery
 
-    async def serve(self, call: Call) -> object:
+    async def serve(self, call: Call, accept: str) -> Served:
+        choose_form(accept)
         namespace, resource_name, name, metric = _subject(call.access)
         metric_selector = call.selector("metricLabelSelector")
         object_selector = call.selector("labelSelector") if name == "*" else Selector()
@@ -35,7 +36,12 @@ class CustomMetrics:
         if is_namespaced(resource) != bool(namespace):
             raise NotFound(f"{missing}: ask for it {'without' if namespace else 'within'} a namespace")
         source = await self._catalog.custom(resource, metric)
-        names = await self._objects.matching(resource, namespace, object_selector) if name == "*" else [name]
+        names = [name]
+        if name == "*":
+            names = [
+                item.metadata.name
+                for item in await self._objects.matching(resource, namespace, object_selector)
+            ]
         if not names:
             raise NotFound(f"{missing}: none matches the selector {str(object_selector)!r}")
         found = await self._values.objects(source, resource, namespace, names, metric_selector)
@@ -47,20 +53,18 @@ class CustomMetrics:
         if namespace:
             described["namespace"] = namespace
         identity = _identity(call.access.version, metric, metric_selector)
-        return {
-            "kind": "MetricValueList",
-            "apiVersion": f"{call.access.group}/{call.access.version}",
-            "metadata": {},
-            "items": [
-                {
-                    "describedObject": {**described, "name": object_name},
-                    **identity,
-                    "timestamp": format_time(sample.time),
-                    "value": format_milli(float_to_milli(sample.value)),
-                }
-                for object_name, sample in samples.items()
-            ],
-        }
+        items = [
+            {
+                "describedObject": {**described, "name": object_name},
+                **identity,
+                "timestamp": format_time(sample.time),
+                "value": format_milli(float_to_milli(sample.value)),
+            }
+            for object_name, sample in samples.items()
+        ]
+        return Served(
+            list_of("MetricValueList", f"{call.access.group}/{call.access.version}", items), found.expires
+        )
 
 
 def _subject(access: Access) -> tuple[str, str, str, str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimtab_adapter.api.groups import VERSIONS
+from trimtab_adapter.api.replies import list_of
 from trimtab_adapter.rules.catalog import Offer
 from trimtab_adapter.rules.values import is_namespaced
 from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL
@@ -18,6 +19,36 @@ class _Entry(NamedTuple):
     namespaced: bool
     kind: str
     verbs: tuple[str, ...] = ("get",)
+
+
+_RESOURCE_ENTRIES = (
+    _Entry("nodes", False, "NodeMetrics", ("get", "list")),
+    _Entry("pods", True, "PodMetrics", ("get", "list")),
+)
+
+
+def aggregated(discovery_version: str) -> object:
+    """What goes into the cluster's own /apis. Every kubectl downloads that, so metric names stay out of
+    it."""
+
+    def served(group: str, version: str) -> dict[str, object]:
+        resources = [
+            {
+                "resource": entry.name,
+                "responseKind": {"group": group, "version": version, "kind": entry.kind},
+                "scope": "Namespaced" if entry.namespaced else "Cluster",
+                "singularResource": "",
+                "verbs": entry.verbs,
+            }
+            for entry in _entries(group, Offer())
+        ]
+        return {"version": version, "freshness": "Current", "resources": resources}
+
+    groups = [
+        {"metadata": {"name": group}, "versions": [served(group, version) for version in versions]}
+        for group, versions in VERSIONS.items()
+    ]
+    return list_of("APIGroupDiscoveryList", f"apidiscovery.k8s.io/{discovery_version}", groups)
 
 
 def describe(path: str, offer: Offer) -> object | None:
@@ -48,3 +79,5 @@ def _entries(group: str, offer: Offer) -> Iterator[_Entry]:
     elif group == EXTERNAL:
         for metric in offer.external:
             yield _Entry(metric, True, "ExternalMetricValueList")
+    else:
+        yield from _RESOURCE_ENTRIES

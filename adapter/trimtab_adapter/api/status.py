@@ -1,5 +1,8 @@
 """Failures, in the form that Kubernetes clients read."""
 
+import msgspec
+
+from trimtab_adapter.api.replies import Reply
 from trimtab_adapter.auth.gate import Forbidden, Unauthorized
 from trimtab_adapter.rules.catalog import MetricNotFound
 from trimtab_core.errors import TrimtabError
@@ -35,14 +38,9 @@ _CODES: dict[type[TrimtabError], tuple[int, str]] = {
 }
 
 
-def failure(error: TrimtabError) -> tuple[int, dict[str, object]]:
+def failure(error: TrimtabError) -> Reply:
+    """With no Retry-After, which would have client-go tie up an HPA worker with retries."""
     code, reason = _CODES.get(type(error), (500, "InternalError"))
-    return code, {
-        "kind": "Status",
-        "apiVersion": "v1",
-        "metadata": {},
-        "status": "Failure",
-        "message": str(error),
-        "reason": reason,
-        "code": code,
-    }
+    status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure"}
+    message = str(error).encode(errors="replace").decode()
+    return Reply(code, msgspec.json.encode({**status, "message": message, "reason": reason, "code": code}))

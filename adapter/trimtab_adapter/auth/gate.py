@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from multidict import MultiMapping
 
 from trimtab_adapter.auth.reviews import Reviews
-from trimtab_adapter.auth.trust import Peer, Trust
+from trimtab_adapter.auth.trust import Peer
 from trimtab_adapter.auth.user import ANONYMOUS, UNAUTHENTICATED, Access, User
 from trimtab_core.errors import TrimtabError
 
@@ -28,15 +28,16 @@ class Gate:
         self._open_paths = frozenset(open_paths)
         self._open_prefixes = tuple(path[:-1] for path in open_paths if path.endswith("*"))
 
-    async def admit(self, trust: Trust, peer: Peer, headers: MultiMapping[str], access: Access) -> None:
+    async def admit(self, peer: Peer, headers: MultiMapping[str], access: Access) -> None:
         if access.path and (access.path in self._open_paths or access.path.startswith(self._open_prefixes)):
             return
-        user = await self._authenticate(trust, peer, headers)
+        user = await self._authenticate(peer, headers)
         if "Impersonate-User" in headers:
             user = await self._impersonate(user, headers)
         await self._require(user, access)
 
-    async def _authenticate(self, trust: Trust, peer: Peer, headers: MultiMapping[str]) -> User:
+    async def _authenticate(self, peer: Peer, headers: MultiMapping[str]) -> User:
+        trust = peer.trust
         if peer.is_proxy and (name := _first(headers, trust.user_headers)):
             groups = tuple(group for header in trust.group_headers for group in headers.getall(header, ()))
             uid = _first(headers, trust.uid_headers)

@@ -12,6 +12,7 @@ from trimtab_core.kube.objects import Slim
 
 _CAPACITY = 8192
 _TRIES = 3
+_NOBODY = User("")
 _BACKOFF = Backoff(0.1, 1.0)
 
 
@@ -44,26 +45,33 @@ class _Review(Slim, frozen=True):
 class Reviews:
     """A review that fails raises KubeError. It never grants anything, and is not remembered."""
 
-    def __init__(self, kube: KubeClient, clock: Clock, lifetimes: ReviewLifetimes) -> None:
-        self._kube = kube.lane()
+    def __init__(
+        self, authenticator: KubeClient, authorizer: KubeClient, clock: Clock, lifetimes: ReviewLifetimes
+    ) -> None:
+        self._authenticator = authenticator.lane()
+        self._authorizer = authorizer.lane()
         self._clock = clock
         self._lifetimes = lifetimes
-        self._tokens: ExpiringCache[bytes, _Status] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._tokens: ExpiringCache[bytes, User] = ExpiringCache(clock, capacity=_CAPACITY)
         self._verdicts: ExpiringCache[tuple[User, Access], bool] = ExpiringCache(clock, capacity=_CAPACITY)
 
     async def token_user(self, token: str) -> User | None:
-        status = await self._tokens.get_or_fetch(
-            hashlib.sha256(token.encode()).digest(),
-            lambda: self._review("/apis/authentication.k8s.io/v1/tokenreviews", {"token": token}),
-            lambda _: self._lifetimes.token,
+        digest = hashlib.sha256(token.encode()).digest()
+        user = self._tokens.get(digest) or await self._tokens.get_or_fetch(
+            digest, lambda: self._ask_user(token), lambda _: self._lifetimes.token
         )
-        if not status.authenticated:
-            return None
+        return None if user is _NOBODY else user
+
+    async def _ask_user(self, token: str) -> User:
+        status = await self._review(
+            self._authenticator, "/apis/authentication.k8s.io/v1/tokenreviews", {"token": token}
+        )
         user = status.user
-        return User(user.username, user.groups, user.uid, tuple(sorted(user.extra.items()))).authenticated()
+        found = User(user.username, user.groups, user.uid, tuple(sorted(user.extra.items())))
+        return found.authenticated() if status.authenticated else _NOBODY
 
     async def allows(self, user: User, access: Access) -> bool:
-        if "system:masters" in user.groups:
+        if "system:masters" in user.groups or self._verdicts.get((user, access)):
             return True
         return await self._verdicts.get_or_fetch(
             (user, access),
@@ -80,13 +88,14 @@ class Reviews:
             "extra": dict(user.extra),
             "nonResourceAttributes" if access.path else "resourceAttributes": attributes,
         }
-        return (await self._review("/apis/authorization.k8s.io/v1/subjectaccessreviews", spec)).allowed
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return (await self._review(self._authorizer, path, spec)).allowed
 
-    async def _review(self, path: str, spec: object) -> _Status:
+    async def _review(self, kube: KubeClient, path: str, spec: object) -> _Status:
         request, failures = Request("POST", path, {"spec": spec}, timeout_seconds=3), 0
         while True:
             try:
-                return (await self._kube.send(request)).decode(_Review).status
+                return (await kube.send(request)).decode(_Review).status
             except KubeError as error:
                 failures += 1
                 if failures == _TRIES or (0 < error.code < 500 and error.code != 429):

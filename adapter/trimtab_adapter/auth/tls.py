@@ -1,6 +1,7 @@
 """The serving side of TLS: our certificate, the clients' authorities, and what each connection proved."""
 
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -9,18 +10,31 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from trimtab_adapter.auth.lookup import TrustLookup
-from trimtab_adapter.auth.trust import Peer, Trust
+from trimtab_adapter.auth.trust import Peer
 from trimtab_core.certificates import new_server_certificate
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
-from trimtab_core.files import read_file
+from trimtab_core.files import read_key_pair
+from trimtab_core.reloading import Reloader, fingerprint
 from trimtab_core.tls import load_key_pair
+
+_SELF_SIGNED = "apiserver"
 
 
 @dataclass(frozen=True, slots=True)
 class TlsOptions:
     files: tuple[Path, Path] | None = None
-    """A certificate and its key. Without them, a self-signed pair is made."""
+    """A certificate and its key. Without them, the pair in `directory` is used, or a self-signed one is
+    made."""
+    directory: Path | None = None
+    min_version: ssl.TLSVersion = ssl.TLSVersion.TLSv1_2
+    ciphers: str = ""
+
+
+def pair_of_flags(certificate: Path | None, key: Path | None) -> tuple[Path, Path] | None:
+    if (certificate is None) != (key is None):
+        raise TrimtabError("Give both --tls-cert-file and --tls-private-key-file, or neither")
+    return (certificate, key) if certificate and key else None
 
 
 class ServingTls:
@@ -28,51 +42,72 @@ class ServingTls:
         self._options = options
         self._lookup = lookup
         self._clock = clock
-        self._key_pair = self._read_key_pair()
-        self._trust = lookup.trust
-        self._current = self._new_context()
-        self._peers: WeakKeyDictionary[ssl.SSLObject, tuple[Trust, Peer]] = WeakKeyDictionary()
-        self.context = self._new_context()
+        self._files = options.files or _pair_in(options.directory)
+        self._loaded = fingerprint(self._files or ())
+        self._use(read_key_pair(*self._files) if self._files else _self_signed(options.directory))
+        self._peers: WeakKeyDictionary[ssl.SSLObject, Peer] = WeakKeyDictionary()
+        self.context = self._new_context(self._key_pair)
         # A listener's context is fixed for its life, but each handshake may be moved to another.
         self.context.sni_callback = self._choose_context
+
+    async def follow_files(self, reloader: Reloader) -> None:
+        if files := self._files:
+            await reloader.follow(
+                "certificate", files, self._loaded, lambda: self._use(read_key_pair(*files))
+            )
 
     def peer(self, connection: ssl.SSLObject) -> Peer:
         """Verified once for a connection, and again when the authorities change or a certificate expires."""
         trust, now = self._lookup.trust, self._clock.now()
-        known = self._peers.get(connection)
-        if known is None or known[0] is not trust or now > known[1].expires:
-            known = self._peers[connection] = trust, trust.identify(_presented_chain(connection), now)
-        return known[1]
+        peer = self._peers.get(connection)
+        if peer is None or peer.trust is not trust or now > peer.expires:
+            peer = self._peers[connection] = trust.identify(_presented_chain(connection), now)
+        return peer
+
+    def _use(self, key_pair: bytes) -> None:
+        self._current = self._new_context(key_pair)
+        self._key_pair, self._trust = key_pair, self._lookup.trust
 
     def _choose_context(
         self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _context: object
     ) -> None:
         if self._trust is not self._lookup.trust:
-            self._trust = self._lookup.trust
-            self._current = self._new_context()
+            self._use(self._key_pair)
         connection.context = self._current
 
-    def _read_key_pair(self) -> bytes:
-        if self._options.files is None:
-            pair = new_server_certificate(None, ["localhost", "127.0.0.1"])
-            return pair.certificate_pem + pair.key_pem
-        certificate, key = self._options.files
-        return read_file(certificate, "TLS certificate") + b"\n" + read_file(key, "TLS key")
-
-    def _new_context(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    def _new_context(self, key_pair: bytes) -> ssl.SSLContext:
+        context, trust = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self._lookup.trust
+        context.minimum_version = self._options.min_version
+        if self._options.ciphers:
+            context.set_ciphers(self._options.ciphers)
         context.verify_mode = ssl.CERT_OPTIONAL
         context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
         # A resumed session does not bring its chain along.
         context.options |= ssl.OP_NO_TICKET
         context.num_tickets = 0
         try:
-            load_key_pair(context, self._key_pair)
+            load_key_pair(context, key_pair)
         except TrimtabError as error:
-            raise TrimtabError(f"{' and '.join(map(str, self._options.files or ()))}: {error}") from None
-        if authorities := (*self._trust.client_authorities, *self._trust.proxy_authorities):
+            raise TrimtabError(f"{' and '.join(map(str, self._files or ()))}: {error}") from None
+        if authorities := (*trust.client_authorities, *trust.proxy_authorities):
             context.load_verify_locations(cadata=b"".join(c.public_bytes(Encoding.DER) for c in authorities))
         return context
+
+
+def _pair_in(directory: Path | None) -> tuple[Path, Path] | None:
+    if directory is None:
+        return None
+    files = directory / f"{_SELF_SIGNED}.crt", directory / f"{_SELF_SIGNED}.key"
+    return files if fingerprint(files) else None
+
+
+def _self_signed(directory: Path | None) -> bytes:
+    pair = new_server_certificate(None, ["localhost", "127.0.0.1"])
+    if directory is not None:
+        with suppress(OSError):  # on a read-only root it just stays in memory
+            directory.mkdir(parents=True, exist_ok=True)
+            pair.save(directory, _SELF_SIGNED)
+    return pair.certificate_pem + pair.key_pem
 
 
 def _presented_chain(connection: ssl.SSLObject) -> list[x509.Certificate]:

@@ -25,6 +25,7 @@ _CLIENT_USES = {ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.ANY_EXTENDE
 class Peer:
     """What a connection's certificate proves, until it expires."""
 
+    trust: "Trust"
     presented: bool = False
     is_proxy: bool = False
     user: User | None = None
@@ -54,7 +55,7 @@ class Trust:
 
     def identify(self, chain: Sequence[x509.Certificate], now: float) -> Peer:
         if not chain:
-            return Peer()
+            return Peer(self)
         subject = chain[0].subject
         names = [str(attribute.value) for attribute in subject.get_attributes_for_oid(NameOID.COMMON_NAME)]
         name = names[-1] if names else ""
@@ -63,6 +64,7 @@ class Trust:
         as_proxy = _verify(chain, self.proxy_authorities, now) if name_allowed else []
         as_client = _verify(chain, self.client_authorities, now) if name else []
         return Peer(
+            self,
             presented=True,
             is_proxy=bool(as_proxy),
             user=User(name, groups).authenticated() if as_client else None,

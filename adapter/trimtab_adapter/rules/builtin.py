@@ -65,14 +65,18 @@ def _rules(window: str, group_by: tuple[str, ...]) -> tuple[Rule, ...]:
 def cadvisor_rules(rate_window_seconds: float) -> UsageRules:
     window = format_duration(rate_window_seconds)
     containers = '{<<.LabelMatchers>>,container!="",container!="POD"}'
+    machine = '{<<.LabelMatchers>>,id="/"}'
     cpu = f"rate(container_cpu_usage_seconds_total{containers}[{window}])"
+    node_cpu = f"rate(container_cpu_usage_seconds_total{machine}[{window}])"
     shared = {"resources": {"template": "<<.Resource>>"}, "containerLabel": "container"}
     config = {
         "cpu": {
+            "nodeQuery": f"sum by (<<.GroupBy>>) ({node_cpu})",
             "containerQuery": f"sum by (<<.GroupBy>>) ({cpu})",
             **shared,
         },
         "memory": {
+            "nodeQuery": f"max by (<<.GroupBy>>) (container_memory_working_set_bytes{machine})",
             # After a restart the old container's series lingers, and a sum would count both.
             "containerQuery": f"max by (<<.GroupBy>>) (container_memory_working_set_bytes{containers})",
             **shared,

@@ -46,9 +46,8 @@ def build_offer(rules: RuleSet, shapes: Mapping[str, frozenset[Shape]], kinds: K
     """Where two claim one name, the later rule wins, then the later series in name order."""
 
     def sources(rule: Rule) -> Iterator[tuple[str, Source]]:
-        rename = cache(rule.namer.rename)
         for shape in sorted(shapes.get(rule.series_query, ()), key=lambda s: (s.name, sorted(s.labels))):
-            if metric := rename(shape.name):
+            if metric := rule.namer.rename(shape.name):
                 yield metric, Source(rule, shape)
 
     custom = {}
@@ -68,21 +67,41 @@ class Catalog:
         self._listing = listing
         self._discovery = discovery
         self._clock = clock
+        self._rules_changed = asyncio.Event()
         self._offer = Offer()
         self._built_from: object = None
         self._searches: ExpiringCache[tuple[bool, str], str] = ExpiringCache(clock, capacity=1024)
 
     @property
+    def version(self) -> object:
+        """Changes whenever the offer may have."""
+        return self.rules, self._listing.version, self._discovery.kinds
+
+    @property
     def offer(self) -> Offer:
-        inputs = (self.rules, self._listing.version, self._discovery.kinds)
-        if inputs != self._built_from:
+        if self.version != self._built_from:
             self._offer = build_offer(self.rules, self._listing.shapes, self._discovery.kinds)
-            self._built_from = inputs
+            self._built_from = self.version
         return self._offer
 
     async def run(self) -> None:
-        series_queries = {rule.series_query for rule in (*self.rules.custom, *self.rules.external)}
-        await asyncio.gather(self._follow_kinds(), *map(self._listing.keep_listed, series_queries))
+        """Keep each series query listed. Those that a change of rules leaves alone keep their results."""
+        listings: dict[str, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._follow_kinds())
+            while True:
+                wanted = {rule.series_query for rule in (*self.rules.custom, *self.rules.external)}
+                for series_query in listings.keys() - wanted:
+                    listings.pop(series_query).cancel()
+                for series_query in wanted - listings.keys():
+                    listings[series_query] = tasks.create_task(self._listing.keep_listed(series_query))
+                await self._rules_changed.wait()
+                self._rules_changed.clear()
+
+    def replace_rules(self, rules: RuleSet) -> None:
+        self.rules = rules
+        self._searches.clear()
+        self._rules_changed.set()
 
     async def _follow_kinds(self) -> None:
         while True:

@@ -1,7 +1,7 @@
 """prometheus-adapter's configuration file, as people write it."""
 
 from collections.abc import Callable
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -78,7 +78,19 @@ class ResourceRulesConfig(Model):
     window: Duration = 0.0
 
 
-class RulesConfig(Model):
-    rules: tuple[RuleConfig, ...] = ()
-    external_rules: tuple[RuleConfig, ...] = ()
-    resource_rules: ResourceRulesConfig | None = None
+class FileSections(Model):
+    """Each entry is checked on its own, so that one's fault hides no other's."""
+
+    rules: tuple[Any, ...] = ()
+    external_rules: tuple[Any, ...] = ()
+    resource_rules: Any = None
+
+
+class ChartSections(Model):
+    """The Helm chart's `rules` value."""
+
+    default: bool = True
+    custom: tuple[Any, ...] = ()
+    external: tuple[Any, ...] = ()
+    resource: Any = None
+    existing: str = ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from trimtab_adapter.rules.templates import Template
 from trimtab_core.kube.discovery import Kinds
@@ -34,13 +35,14 @@ class ResourceLabels:
         """`overrides` gives each label's resource name and group, and wins over the template."""
         self._overrides = overrides
         self._template = LabelTemplate(template) if template else None
+        self.label = lru_cache(maxsize=256)(self._label)
 
     def resource(self, label: str, kinds: Kinds) -> Resource | None:
         if label in self._overrides:
             return kinds.by_name(*self._overrides[label])
         return self._template.resource(label, kinds) if self._template else None
 
-    def label(self, resource: Resource, kinds: Kinds, present: frozenset[str] = frozenset()) -> str | None:
+    def _label(self, resource: Resource, kinds: Kinds, present: frozenset[str] = frozenset()) -> str | None:
         """Of several labels for one resource, one that the series has wins, then the first written."""
         overriding = [label for label, name in self._overrides.items() if kinds.by_name(*name) == resource]
         if overriding:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import re2
@@ -25,10 +26,11 @@ class Namer:
         self._required = [compile_pattern(pattern) for pattern in required]
         self._excluded = [compile_pattern(pattern) for pattern in excluded]
         self._name = name or f"${self.pattern.groups}"
+        self.rename = lru_cache(maxsize=16_384)(self._rename)
         shape = REFERENCE.sub(lambda reference: reference[1] or "\0", self._name)
         self._possible_names = compile_pattern("(?i)" + ".*".join(map(re2.escape, shape.split("\0"))))
 
-    def rename(self, series: str) -> str | None:
+    def _rename(self, series: str) -> str | None:
         """The metric's name, or None if the rule does not take the series."""
         match = self.pattern.search(series)
         if (

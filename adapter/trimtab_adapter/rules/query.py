@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from trimtab_adapter.rules.templates import Template, Values
 from trimtab_core.errors import TrimtabError
+from trimtab_core.prometheus.batching import Wanted
 from trimtab_core.prometheus.promql import Matcher, any_of, is_plain_metric_name, label_name, quote
+from trimtab_core.prometheus.widening import KEY_VALUE, WideQuery, widen
 from trimtab_core.selectors import Operator, Requirement
 
 _OPERATORS = {
@@ -18,6 +21,7 @@ _OPERATORS = {
     Operator.DOES_NOT_EXIST: "=",
 }
 _INERT = re.compile(r"[\w.:@-]*", re.ASCII)
+_PLAIN_ACTION = re.compile(r"<<-?\s*\.(Series|LabelMatchers|GroupBy)\s*-?>>")
 _SERIES_MARK = "trimtab_series_name_"
 _MARKED_SERIES = re.compile(rf'"{_SERIES_MARK}(\w*)"|{_SERIES_MARK}(\w*)(\s*\{{)?')
 
@@ -52,6 +56,42 @@ class QueryTemplate:
         self.source = source
         self._template = Template(source)
         self._takes_bare_values = "LabelValuesByName" in source
+        # Any other action could make the query's shape depend on the values.
+        self._is_plain = "<<" not in _PLAIN_ACTION.sub("", source)
+        self._widened = lru_cache(maxsize=1024)(self._widen)
+
+    def batching(self, scope: Scope) -> tuple[WideQuery | None, Wanted]:
+        """The wide query that can stand for this one, if any, and the values that pick this one out of it."""
+        if not self._is_plain:
+            return None, ()
+        # The objects' names, or else the namespace, come last.
+        *others, last = scope.requirements or (None,)
+        spread = last if last and scope.group_by[:1] == (last.key,) else None
+        candidates = others if spread else scope.requirements
+        keys = [r for r in candidates if r and r.operator is Operator.EQUALS and r.values != ("",)]
+        keys = list(
+            {
+                requirement.key: requirement
+                for requirement in keys
+                if not spread or requirement.key != spread.key
+            }.values()
+        )
+        literal = tuple([r for r in candidates if r and r not in keys])
+        wide = self._widened(
+            scope.series, literal, tuple([r.key for r in keys]), spread and spread.key, scope.group_by
+        )
+        return wide, tuple([r.values for r in (*keys, spread) if r])
+
+    def _widen(
+        self,
+        series: str,
+        literal: tuple[Requirement, ...],
+        fixed: tuple[str, ...],
+        spread: str | None,
+        group_by: tuple[str, ...],
+    ) -> WideQuery | None:
+        keyed = [one_of(key, [KEY_VALUE]) for key in (*fixed, spread) if key]
+        return widen(self.render(Scope(series, (*literal, *keyed), group_by)), fixed, spread)
 
     def render(self, scope: Scope) -> str:
         plain = not scope.series or is_plain_metric_name(scope.series)
@@ -67,6 +107,8 @@ class QueryTemplate:
             query = self._template.render(fields)
         except ValueError as error:
             raise QueryError(str(error)) from None
+        if not query.strip():
+            raise QueryError("the rule has no query for this. Write one")
         return query if plain else _with_quoted_name(query, scope.series)
 
     @staticmethod

@@ -66,8 +66,12 @@ class UsageRules:
         return cls(cpu, memory, config.window)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class RuleSet:
     custom: tuple[Rule, ...] = ()
     external: tuple[Rule, ...] = ()
     usage: UsageRules | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.custom or self.external or self.usage)

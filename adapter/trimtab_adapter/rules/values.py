@@ -11,8 +11,8 @@ from trimtab_adapter.rules.rule import Rule, UsageRule
 from trimtab_core.errors import TrimtabError, shorten
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.resources import NAMESPACES, PODS, Resource
-from trimtab_core.prometheus.answers import Outcome, Sample
-from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.answers import Answer, Outcome, Sample
+from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.selectors import Requirement, Selector
 
 T = TypeVar("T")
@@ -52,8 +52,9 @@ class Found(Generic[T]):
     origin: Origin
     partial: str = ""
     """Why the values may be too few or too low. They may then raise a count, but never lower one."""
-    not_finite: int = 0
-    """How many samples were left out for being NaN or infinite."""
+    not_finite: bool = False
+    """Whether a sample was left out for being NaN or infinite."""
+    expires: float = 0.0
 
     def complete(self) -> T:
         """For the metrics APIs, which cannot mark values as partial: an HPA would shrink on them."""
@@ -66,9 +67,9 @@ class Found(Generic[T]):
 
 
 class RuleValues:
-    def __init__(self, catalog: Catalog, prometheus: PrometheusClient, discovery: Discovery) -> None:
+    def __init__(self, catalog: Catalog, batcher: Batcher, discovery: Discovery) -> None:
         self._catalog = catalog
-        self._prometheus = prometheus
+        self._batcher = batcher
         self._discovery = discovery
 
     async def objects(
@@ -78,38 +79,48 @@ class RuleValues:
         rule, present = source.rule, source.shape.labels
         label = self._label(rule, resource, present)
         requirements = (*selector.requirements, *self._within(rule, namespace, present), one_of(label, names))
-        found = await self._ask(
-            Origin(rule.title, rule.query, Scope(source.shape.name, requirements, (label,)))
-        )
-        by_name = {sample.labels.get(label): sample for sample in found.values if sample.labels}
+        origin = Origin(rule.title, rule.query, Scope(source.shape.name, requirements, (label,)))
+        answer = await self._ask(origin)
+        by_name = {(sample.labels or {}).get(label): sample for sample in answer.items}
         if None in by_name and len(by_name) == 1:
-            raise QueryError(f"the query drops the label {label}. Add `by (<<.GroupBy>>)` ({found.origin})")
-        values = {name: by_name[name] for name in names if name in by_name}
-        return Found(values, found.origin, found.partial, found.not_finite)
+            raise QueryError(f"the query drops the label {label}. Add `by (<<.GroupBy>>)` ({origin})")
+        return _found(
+            {name: by_name[name] for name in names if name in by_name and _is_finite(by_name[name])},
+            origin,
+            answer,
+        )
 
     async def external(self, namespace: str, metric: str, selector: Selector) -> Found[Sequence[Sample]]:
         source = await self._catalog.external(metric)
         rule = source.rule
         within = self._within(rule, namespace, source.shape.labels) if rule.namespaced else ()
         scope = Scope(source.shape.name, (*selector.requirements, *within))
-        return await self._ask(Origin(rule.title, rule.query, scope))
+        origin = Origin(rule.title, rule.query, scope)
+        answer = await self._ask(origin)
+        return _found(list(filter(_is_finite, answer.items)), origin, answer)
 
-    async def containers(
-        self, rule: UsageRule, namespace: str, pods: Sequence[str]
+    async def usage(
+        self, rule: UsageRule, resource: Resource, namespace: str, names: Sequence[str]
     ) -> Found[Mapping[str, Mapping[str, Sample]]]:
-        """Usage by pod, then by container."""
-        await self._discovery.find(lambda kinds: kinds.by_name(PODS.plural))
-        label = self._label(rule, PODS)
-        scope = Scope(
-            "", (*self._within(rule, namespace), one_of(label, pods)), (label, rule.container_label)
-        )
-        found = await self._ask(Origin(rule.title, rule.container_query, scope))
-        by_pod: dict[str, dict[str, Sample]] = {}
-        for sample in found.values:
+        """By pod and then container, or by node and then "". One with any sample that is not finite is left
+        out."""
+        await self._discovery.find(lambda kinds: kinds.by_name(resource.plural))
+        label, of_pods = self._label(rule, resource), resource == PODS
+        group_by = (label, rule.container_label) if of_pods and rule.container_label else (label,)
+        scope = Scope("", (*self._within(rule, namespace), one_of(label, names)), group_by)
+        origin = Origin(rule.title, rule.container_query if of_pods else rule.node_query, scope)
+        answer = await self._ask(origin)
+        parts: dict[str, dict[str, Sample]] = {}
+        for sample in answer.items if of_pods else reversed(answer.items):  # a node's first sample counts
             labels = sample.labels or {}
-            by_pod.setdefault(labels.get(label, ""), {})[labels.get(rule.container_label, "")] = sample
-        values = {pod: by_pod[pod] for pod in pods if pod in by_pod}
-        return Found(values, found.origin, found.partial, found.not_finite)
+            part = labels.get(rule.container_label, "") if of_pods else ""
+            parts.setdefault(labels.get(label, ""), {})[part] = sample
+        whole = {
+            name: parts[name]
+            for name in names
+            if name in parts and all(map(_is_finite, parts[name].values()))
+        }
+        return _found(whole, origin, answer)
 
     def _within(
         self, rule: Rule | UsageRule, namespace: str, present: frozenset[str] = frozenset()
@@ -126,13 +137,20 @@ class RuleValues:
             )
         return label
 
-    async def _ask(self, origin: Origin) -> Found[Sequence[Sample]]:
+    async def _ask(self, origin: Origin) -> Answer[Sample]:
+        template, scope = origin.template, origin.scope
         try:
-            query = origin.template.render(origin.scope)
+            answer = await self._batcher.batched(*template.batching(scope), lambda: template.render(scope))
         except QueryError as error:
             raise QueryError(f"{origin.rule}: {error}") from None
-        answer = await self._prometheus.instant(query)
         if answer.outcome is Outcome.FAILED:
             raise TrimtabError(f"{answer.problem} ({origin})")
-        finite = [sample for sample in answer.items if math.isfinite(sample.value)]
-        return Found(finite, origin, answer.problem, len(answer.items) - len(finite))
+        return answer
+
+
+def _is_finite(sample: Sample) -> bool:
+    return math.isfinite(sample.value)
+
+
+def _found(values: T, origin: Origin, answer: Answer[Sample]) -> Found[T]:
+    return Found(values, origin, answer.problem, not all(map(_is_finite, answer.items)), answer.expires)

@@ -1,10 +1,11 @@
 """The one loader for files that people write: YAML or JSON, in any common encoding, with line numbers."""
 
 from trimtab_core.documents.document import Document, DocumentError, FieldPath, Problem
-from trimtab_core.documents.loader import load_documents, load_one, parse_documents
-from trimtab_core.documents.models import Duration, Model, validate
+from trimtab_core.documents.loader import load_documents, load_one, parse_documents, parse_embedded
+from trimtab_core.documents.models import IN_SECONDS, Duration, Model, try_validate, validate
 
 __all__ = [
+    "IN_SECONDS",
     "Document",
     "DocumentError",
     "Duration",
@@ -14,5 +15,7 @@ __all__ = [
     "load_documents",
     "load_one",
     "parse_documents",
+    "parse_embedded",
+    "try_validate",
     "validate",
 ]

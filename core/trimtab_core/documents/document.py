@@ -1,7 +1,7 @@
 """A parsed document that remembers where each part was written."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trimtab_core.errors import TrimtabError
@@ -14,10 +14,14 @@ class Problem:
     source: str
     line: int | None
     message: str
+    is_warning: bool = False
+
+    @property
+    def place(self) -> str:
+        return self.source if self.line is None else f"{self.source}:{self.line}"
 
     def __str__(self) -> str:
-        place = self.source if self.line is None else f"{self.source}:{self.line}"
-        return f"{place}: {self.message}"
+        return f"{self.place}: {self.message}"
 
 
 class DocumentError(TrimtabError):
@@ -35,14 +39,44 @@ class Document:
     source: str
     value: Any
     lines: Mapping[FieldPath, int] = field(default_factory=dict)
+    blocks: Collection[FieldPath] = ()
+    """The values that were written as literal blocks (`|`), whose lines are therefore the file's."""
+    prefix: FieldPath = ()
+    """Where `value` is within the whole document."""
 
-    def line(self, path: FieldPath) -> int | None:
+    def get(self, *path: str | int) -> Any:
+        """The value at the path, or None."""
+        value = self.value
+        for step in path:
+            try:
+                value = value[step] if isinstance(value, dict | list) else None  # type: ignore[index]
+            except (LookupError, TypeError):
+                return None
+        return value
+
+    def part(self, *path: str | int) -> "Document":
+        return replace(self, value=self.get(*path), prefix=self.prefix + path)
+
+    def name(self, path: FieldPath = ()) -> str:
+        steps = self.prefix + path
+        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+
+    def line(self, path: FieldPath = ()) -> int | None:
         """The line of the path, or of the nearest part of it that was written."""
+        path = self.prefix + path
         for length in range(len(path), -1, -1):
             if path[:length] in self.lines:
                 return self.lines[path[:length]]
         return None
 
-    def problem(self, path: FieldPath, message: str) -> Problem:
-        name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-        return Problem(self.source, self.line(path), f"{name}: {message}" if name else message)
+    def problem(self, path: FieldPath, message: str, *, is_warning: bool = False) -> Problem:
+        name = self.name(path)
+        return Problem(self.source, self.line(path), f"{name}: {message}" if name else message, is_warning)
+
+    def objects(self) -> Iterator["Document"]:
+        """Itself, or the items of a `kind: List`."""
+        items = self.get("items")
+        if str(self.get("kind")).endswith("List") and isinstance(items, list):
+            yield from (self.part("items", index) for index in range(len(items)))
+        else:
+            yield self

@@ -7,6 +7,7 @@ expansion be refused before they cost anything, and duplicate keys be seen at al
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it"
 _HINTS = (
     (r"^ *(- +)?\t", "Indent with plain spaces, not tabs"),
     ("\u00a0", "Replace the no-break spaces here with plain ones"),
+    (r'''^[^#]*: "[^"]*"[^"\s,}\]#][^"]*"''', "Put single quotes round a value that holds double ones"),
     ("^```", "Remove the Markdown fence"),
 )
 _GENERAL_HINT = "Check the indentation, and quote a value that starts with { or holds ': '"
@@ -45,10 +47,13 @@ def load_documents(path: Path) -> list[Document]:
 
 def load_one(path: Path) -> Document:
     """The file's only document. An empty file gives an empty mapping."""
-    documents = load_documents(path)
+    return _only(load_documents(path), str(path))
+
+
+def _only(documents: list[Document], source: str) -> Document:
     if len(documents) > 1:
         raise DocumentError([documents[1].problem((), "a second document starts here. Merge the two")])
-    return documents[0] if documents else Document(str(path), {})
+    return documents[0] if documents else Document(source, {})
 
 
 def parse_documents(text: str, source: str) -> list[Document]:
@@ -59,6 +64,17 @@ def parse_documents(text: str, source: str) -> list[Document]:
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise DocumentError.at(source, line, "this line holds a control character. Remove it") from None
+
+
+def parse_embedded(text: Document) -> Document:
+    """A file within a file, such as a ConfigMap's key. Its lines are counted in the outer file."""
+    start, is_block = text.line() or 0, text.prefix in text.blocks
+    try:
+        documents = parse_documents("\n" * start + text.value if is_block else text.value, text.source)
+    except DocumentError as error:
+        raise error if is_block else DocumentError(replace(p, line=start) for p in error.problems) from None
+    inner = _only(documents, text.source)
+    return inner if is_block else replace(inner, lines={(): start})
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> DocumentError:
@@ -83,13 +99,14 @@ class _Builder:
         self._values = 0
         self._deepest = 0
         self._lines: dict[FieldPath, int] = {}
+        self._blocks: set[FieldPath] = set()
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
 
     def documents(self) -> Iterator[Document]:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
-                self._lines, self._anchors = {}, {}
-                yield Document(self._source, self._value(next(self._events), ()), self._lines)
+                self._lines, self._anchors, self._blocks = {}, {}, set()
+                yield Document(self._source, self._value(next(self._events), ()), self._lines, self._blocks)
 
     def _value(self, event: Any, path: FieldPath) -> Any:
         self._lines.setdefault(path, event.start_mark.line + 1)
@@ -104,6 +121,8 @@ class _Builder:
         self._count(event, 1, len(path))
         if isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event)
+            if event.style == "|":
+                self._blocks.add(path)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*path, index)) for index, item in enumerate(self._children())]
         else:

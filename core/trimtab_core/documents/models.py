@@ -3,18 +3,22 @@
 import difflib
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from trimtab_core.documents.document import Document, DocumentError, FieldPath
+from trimtab_core.documents.document import Document, DocumentError, FieldPath, Problem
 from trimtab_core.times import parse_duration
 
 M = TypeVar("M", bound=BaseModel)
 
 
-def _seconds(value: Any) -> Any:
-    return parse_duration(str(value).strip())
+IN_SECONDS = object()
+"""A validation context for values that were read before, whose durations are numbers already."""
+
+
+def _seconds(value: Any, info: ValidationInfo) -> Any:
+    return value if info.context is IN_SECONDS else parse_duration(str(value).strip())
 
 
 Duration = Annotated[float, BeforeValidator(_seconds)]
@@ -52,6 +56,15 @@ def validate(document: Document, model: type[M]) -> M:
     except ValidationError as error:
         faults = error.errors(include_url=False)
     raise DocumentError(document.problem(fault["loc"], _explain(fault, model)) for fault in faults)
+
+
+def try_validate(document: Document, model: type[M], problems: list[Problem]) -> M | None:
+    """For going on past a fault, to find the next."""
+    try:
+        return validate(document, model)
+    except DocumentError as error:
+        problems += error.problems
+        return None
 
 
 def _explain(fault: ErrorDetails, model: type[BaseModel]) -> str:

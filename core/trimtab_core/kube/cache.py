@@ -12,7 +12,7 @@ from trimtab_core.backoff import Backoff
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import JSON, KubeClient, KubeError, Request
-from trimtab_core.kube.objects import KubeObject, MetadataOnly
+from trimtab_core.kube.objects import KubeObject, Named
 from trimtab_core.kube.resources import Resource
 from trimtab_core.selectors import Operator, Selector
 
@@ -44,7 +44,7 @@ class _Event(msgspec.Struct):
 
 
 _decode_event = msgspec.json.Decoder(_Event).decode
-_decode_metadata = msgspec.json.Decoder(MetadataOnly).decode
+_decode_metadata = msgspec.json.Decoder(Named).decode
 
 
 def key_of(item: KubeObject) -> Key:
@@ -85,16 +85,13 @@ async def list_pages(
 
 async def list_objects(kube: KubeClient, path: str, shape: type[T], params: Mapping[str, str]) -> list[T]:
     """One fresh, whole listing, for when a cache may lag or a watch is not allowed."""
-    accept = _METADATA_LIST if issubclass(shape, MetadataOnly) else JSON
+    accept = _METADATA_LIST if issubclass(shape, Named) else JSON
     pages = list_pages(kube, path, params, accept)
     return [msgspec.json.decode(item, type=shape) async for items, _ in pages for item in items]
 
 
 class WatchCache(Generic[T]):
-    """While `error` is set the contents may be out of date, and nothing should be decided from them.
-
-    With a `MetadataOnly` shape, the server is asked for nothing but metadata.
-    """
+    """While `error` is set the contents may be out of date, and nothing should be decided from them."""
 
     def __init__(
         self,
@@ -114,7 +111,7 @@ class WatchCache(Generic[T]):
         self._kube = kube
         self._clock = clock
         self._decode = msgspec.json.Decoder(shape).decode
-        self._metadata_only = issubclass(shape, MetadataOnly)
+        self._metadata_only = issubclass(shape, Named)
         self._index_values = index
         self._path = resource.path(namespace)
         self._params = {"fieldSelector": field_selector} if field_selector else {}

@@ -12,9 +12,10 @@ import msgspec
 from yarl import URL
 
 from trimtab_core.clock import Clock
+from trimtab_core.credentials import Credentials
 from trimtab_core.errors import TrimtabError, shorten
 from trimtab_core.http_errors import cause_of
-from trimtab_core.kube.credentials import Cluster, Credentials
+from trimtab_core.kube.cluster import Cluster
 
 T = TypeVar("T")
 
@@ -134,7 +135,7 @@ class KubeClient:
 
 @asynccontextmanager
 async def connect(cluster: Cluster, clock: Clock) -> AsyncIterator[KubeClient]:
-    credentials = Credentials(cluster, clock)
+    credentials = Credentials(cluster.identify, clock, verify=cluster.verify)
     await credentials.current()  # a bad kubeconfig fails here, not in every loop
     # The server takes the field manager's name from the user agent.
     async with aiohttp.ClientSession(

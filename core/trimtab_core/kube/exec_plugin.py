@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 from pydantic import ConfigDict
 
+from trimtab_core.credentials import Identity
 from trimtab_core.documents import Model
 from trimtab_core.errors import TrimtabError, shorten
-from trimtab_core.kube.credentials import Identity
 
 _TIMEOUT_SECONDS = 120
 

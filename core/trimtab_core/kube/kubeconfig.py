@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field
 
+from trimtab_core.credentials import Identity
 from trimtab_core.documents import Model, load_one, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.files import read_file, read_token
-from trimtab_core.kube.credentials import Cluster, Identity, in_cluster
+from trimtab_core.kube.cluster import Cluster, in_cluster
 from trimtab_core.kube.exec_plugin import ExecPlugin, run_plugin
 
 

@@ -2,35 +2,43 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import Generic, TypeVar
 
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeClient
-from trimtab_core.kube.objects import MetadataOnly
+from trimtab_core.kube.objects import Named
 from trimtab_core.kube.resources import Resource
 
+T = TypeVar("T", bound=Named)
 
-class MetadataCaches:
+
+class MetadataCaches(Generic[T]):
     def __init__(
         self,
         kube: KubeClient,
         clock: Clock,
-        index: Callable[[MetadataOnly], Iterable[Hashable]] = lambda _: (),
+        shape: type[T],
+        index: Callable[[T], Iterable[Hashable]] = lambda _: (),
+        on_change: Callable[[T | None, T | None], None] = lambda _old, _new: None,
     ) -> None:
-        self._kube = kube
-        self._clock = clock
-        self._index = index
-        self._caches: dict[Resource, WatchCache[MetadataOnly]] = {}
-        self._unstarted: asyncio.Queue[WatchCache[MetadataOnly]] = asyncio.Queue()
+        self._new_cache = partial(WatchCache, kube, shape=shape, clock=clock, index=index)
+        self._on_change = on_change
+        self._caches: dict[tuple[Resource, str], WatchCache[T]] = {}
+        self._unstarted: asyncio.Queue[WatchCache[T]] = asyncio.Queue()
 
-    async def of(self, resource: Resource) -> WatchCache[MetadataOnly] | None:
+    async def of(self, resource: Resource, field_selector: str = "") -> WatchCache[T] | None:
         """None while the kind cannot be watched, as when RBAC does not allow it."""
-        cache = self._caches.get(resource)
+        cache = self._caches.get((resource, field_selector))
         if cache is None:
-            cache = WatchCache(self._kube, resource, MetadataOnly, clock=self._clock, index=self._index)
-            self._caches[resource] = cache
+            cache = self._caches[resource, field_selector] = self._new_cache(
+                resource, field_selector=field_selector
+            )
+            cache.subscribe(self._on_change)
             self._unstarted.put_nowait(cache)
-        await cache.wait_tried()
+        if cache.error:
+            await cache.wait_tried()
         return None if cache.error else cache
 
     async def run(self) -> None:

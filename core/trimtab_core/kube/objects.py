@@ -1,6 +1,9 @@
 """What every object has. These structs name only the fields that trimtab reads; the rest is skipped."""
 
+import sys
+from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Protocol
 
 import msgspec
@@ -18,13 +21,28 @@ class OwnerReference(Slim, frozen=True):
     controller: bool = False
 
 
-class Metadata(Slim, frozen=True):
+@lru_cache(maxsize=1024)
+def _shared_labels(pairs: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return dict(pairs)
+
+
+class Naming(Slim, frozen=True):
+    """Enough to list, select and watch."""
+
     name: str = ""
     namespace: str = ""
-    uid: str = ""
     resource_version: str = ""
+    labels: Mapping[str, str] = {}
+
+    def __post_init__(self) -> None:
+        # A workload's pods have one namespace and one set of labels, so they need only one copy.
+        msgspec.structs.force_setattr(self, "namespace", sys.intern(self.namespace))
+        msgspec.structs.force_setattr(self, "labels", _shared_labels(tuple(self.labels.items())))
+
+
+class Metadata(Naming, frozen=True):
+    uid: str = ""
     generation: int = 0
-    labels: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
@@ -51,10 +69,16 @@ class AnnotatedMetadata(Metadata, frozen=True):
 
 class KubeObject(Protocol):
     @property
-    def metadata(self) -> Metadata: ...
+    def metadata(self) -> Naming: ...
 
 
-class MetadataOnly(Slim, frozen=True):
+class Named(Slim, frozen=True):
+    """For this shape and its subclasses, the server is asked for nothing but metadata."""
+
+    metadata: Naming
+
+
+class MetadataOnly(Named, frozen=True):
     metadata: Metadata
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
 
+import msgspec
+
 T = TypeVar("T")
 Labels = Mapping[str, str]
 
@@ -17,9 +19,8 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
-    labels: Labels | None
+class Sample(msgspec.Struct, frozen=True, gc=False):
+    labels: dict[str, str] | None
     """None for a scalar."""
     value: float
     """May be NaN or infinite."""
@@ -39,3 +40,5 @@ class Answer(Generic[T]):
     items: Sequence[T] = ()
     problem: str = ""
     """Why the answer is partial or failed."""
+    expires: float = 0.0
+    """Until when, on the monotonic clock, what is made from this answer may be reused."""

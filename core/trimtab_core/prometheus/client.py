@@ -5,56 +5,45 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
-from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
+import structlog
 from prometheus_client import CollectorRegistry, Histogram
 from yarl import URL
 
 from trimtab_core.clock import Clock
+from trimtab_core.credentials import Credentials, Identify, Identity
 from trimtab_core.errors import TrimtabError
 from trimtab_core.http_errors import cause_of
+from trimtab_core.prometheus.access import Access
 from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
 from trimtab_core.prometheus.replies import read_histories, read_names, read_reply, read_samples, read_series
+from trimtab_core.prometheus.sigv4 import Signer
+from trimtab_core.prometheus.transport import Server
 
 T = TypeVar("T")
 
-MAX_ANSWER_BYTES = 64 * 1024 * 1024
-_MAX_GET_LENGTH = 2000  # proxies answer long URLs with 414
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
-    timeout_seconds: float = 10.0
-    """For the whole call, its wait in the queue included."""
-    concurrency: int = 16
-
-
-def parse_url(text: str) -> URL:
-    try:
-        url = URL(text.strip())
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host:
-        raise TrimtabError("the Prometheus URL needs a scheme and a host, as in http://prometheus:9090")
-    return url
+class Endpoint:
+    urls: Sequence[URL]
+    """Replicas of one another, the preferred one first."""
+    access: Access
+    identify: Identify | None = None
+    """Credentials from elsewhere, such as a kubeconfig, for whatever `access` does not give."""
 
 
 class PrometheusClient:
     def __init__(
-        self,
-        session: aiohttp.ClientSession,
-        url: URL,
-        limits: Limits,
-        clock: Clock,
-        registry: CollectorRegistry,
+        self, servers: Sequence[Server], access: Access, clock: Clock, registry: CollectorRegistry
     ) -> None:
-        self._session = session
-        self._url = url
-        self._limits = limits
+        self._servers = list(servers)
+        self._timeout_seconds = access.timeout
         self._clock = clock
-        self._slots = asyncio.Semaphore(limits.concurrency)
+        self._slots = asyncio.Semaphore(access.concurrency)
         self._duration = Histogram(
             "trimtab_prometheus_request_duration_seconds",
             "Length of calls to Prometheus.",
@@ -82,44 +71,63 @@ class PrometheusClient:
         self, route: str, params: Mapping[str, str], read_data: Callable[[msgspec.Raw], Sequence[T]]
     ) -> Answer[T]:
         started = self._clock.monotonic()
-        server = self._url.origin()  # without the credentials that the URL may hold
-        try:
-            async with asyncio.timeout(self._limits.timeout_seconds), self._slots:
-                answer = read_reply(*await self._fetch(route, params), read_data)
-        except TimeoutError:
-            problem = f"Prometheus at {server} gave no answer in {self._limits.timeout_seconds:g} s"
-            answer = Answer(Outcome.FAILED, problem=problem)
-        except aiohttp.ClientError as error:
-            answer = Answer(Outcome.FAILED, problem=f"cannot reach Prometheus at {server}: {cause_of(error)}")
-        except TrimtabError as error:
-            answer = Answer(Outcome.FAILED, problem=str(error))
+        faults: list[Answer[T]] = []
+        for server in list(self._servers):
+            answer, is_final = await self._attempt(server, route, params, read_data)
+            if is_final:
+                # Stay with it. One that has just come back has a gap in its data, and reads low.
+                if faults and server is not self._servers[0]:
+                    log.warning("failed over", to=server.name, error=faults[0].problem)
+                    self._servers.sort(key=lambda other: other is not server)
+                break
+            faults.append(answer)
+        else:
+            failed: Answer[T] = Answer(
+                Outcome.FAILED, problem="; ".join(dict.fromkeys(f.problem for f in faults))
+            )
+            answer = next((fault for fault in faults if fault.outcome is Outcome.PARTIAL), failed)
         self._duration.labels(route.partition("/")[0], answer.outcome).observe(
             self._clock.monotonic() - started
         )
         return answer
 
-    async def _fetch(self, route: str, params: Mapping[str, str]) -> tuple[int, bytes]:
-        url = self._url.with_path(f"{self._url.path.rstrip('/')}/api/v1/{route}", keep_query=True)
-        if len(urlencode(params)) > _MAX_GET_LENGTH:
-            request = self._session.post(url, data=params)
+    async def _attempt(
+        self,
+        server: Server,
+        route: str,
+        params: Mapping[str, str],
+        read_data: Callable[[msgspec.Raw], Sequence[T]],
+    ) -> tuple[Answer[T], bool]:
+        """The answer, and whether another server would only say the same."""
+        try:
+            async with asyncio.timeout(self._timeout_seconds), self._slots:
+                status, body = await server.fetch(route, params)
+        except TimeoutError:
+            problem = f"Prometheus at {server.name} gave no answer in {self._timeout_seconds:g} s"
+        except aiohttp.ClientError as error:
+            problem = f"cannot reach Prometheus at {server.name}: {cause_of(error)}"
+        except TrimtabError as error:
+            problem = str(error)
         else:
-            request = self._session.get(url.extend_query(params))
-        async with request as response:
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > MAX_ANSWER_BYTES:
-                    raise TrimtabError(
-                        f"Prometheus's answer is over {MAX_ANSWER_BYTES >> 20} MiB. Narrow the query"
-                    )
-            return response.status, bytes(body)
+            answer = read_reply(status, body, read_data)
+            return answer, not answer.problem or status in (400, 422)
+        return Answer(Outcome.FAILED, problem=problem), False
 
 
 @asynccontextmanager
 async def connect(
-    url: URL, limits: Limits, clock: Clock, registry: CollectorRegistry
+    endpoint: Endpoint, clock: Clock, registry: CollectorRegistry
 ) -> AsyncIterator[PrometheusClient]:
+    access = endpoint.access
+
+    async def identify() -> Identity:
+        return access.identity(await endpoint.identify() if endpoint.identify else Identity())
+
+    credentials = Credentials(identify, clock, verify=not access.tls.insecure_skip_verify)
+    await credentials.current()  # a file that cannot be read fails here, not in every query
+    signer = Signer(access.sigv4) if access.sigv4 else None
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), headers={"User-Agent": "trimtab"}
+        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
     ) as session:
-        yield PrometheusClient(session, url, limits, clock, registry)
+        servers = [Server(session, url, access, credentials, signer) for url in endpoint.urls]
+        yield PrometheusClient(servers, access, clock, registry)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 _PLAIN_LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
@@ -15,9 +15,10 @@ def quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def any_of(values: Iterable[str]) -> str:
+def any_of(values: Sequence[str]) -> str:
     """A regular expression that matches exactly these values."""
-    return "|".join(_REGEX_SYNTAX.sub(r"\\\g<0>", value) for value in values)
+    plain = not _REGEX_SYNTAX.search("".join(values))
+    return "|".join(values if plain else [_REGEX_SYNTAX.sub(r"\\\g<0>", value) for value in values])
 
 
 def is_plain_metric_name(name: str) -> bool:

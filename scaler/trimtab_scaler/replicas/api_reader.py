@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from trimtab_core.errors import TrimtabError
-from trimtab_core.kube.client import KubeClient, KubeError
+from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.discovery import Discovery
+from trimtab_core.kube.metrics_apis import LEFT_OUT_WARNING
 from trimtab_core.kube.objects import Metadata, Slim
 from trimtab_core.kube.resources import NAMESPACES, segment
 from trimtab_core.quantities import MAX_MILLI, parse_milli
@@ -48,7 +49,8 @@ class ApiReader:
         params = {name: str(selector) for name, selector in selectors.items() if selector}
         origin = f"GET {path}" + "".join(f" {name}={value}" for name, value in params.items())
         try:
-            items = (await self.kube.get(path, _Items, params)).items or ()
+            reply = await self.kube.send(Request("GET", path, params=params))
+            items = reply.decode(_Items).items or ()
             found = {_key(source, index, item): _sample(source, item) for index, item in enumerate(items)}
         except (KubeError, ValueError) as error:
             raise TrimtabError(f"{error} ({origin})") from None
@@ -56,6 +58,7 @@ class ApiReader:
         samples = {key: sample for key, sample in found.items() if sample is not None}
         # A pod with no figure is a missing pod, which has its own rules. A series with none spoils the sum.
         spoilt = len(samples) < len(found) and isinstance(source, ObjectSource | ExternalSource)
+        spoilt |= reply.headers.get("Warning") == LEFT_OUT_WARNING
         return Reading(samples, f"a value was NaN or infinite ({origin})" if spoilt else "", origin)
 
     async def _route(self, source: Source, workload: Workload) -> tuple[str, dict[str, Selector]]:

@@ -7,7 +7,7 @@ import pytest
 from trimtab_core.certificates import new_client_certificate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeError, Request, connect
-from trimtab_core.kube.credentials import in_cluster
+from trimtab_core.kube.cluster import in_cluster
 from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.times import format_time
 

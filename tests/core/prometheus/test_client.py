@@ -12,23 +12,24 @@ from prometheus_client import CollectorRegistry
 
 from tests.harness.services import eventually
 from trimtab_core.clock import Clock
+from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.answers import Outcome
-from trimtab_core.prometheus.client import Limits, connect, parse_url
+from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
 from trimtab_core.prometheus.replies import read_reply, read_samples
 from trimtab_core.serving import listen
 
 
-def client(url, **limits):
-    return connect(parse_url(url), Limits(**limits), Clock(), CollectorRegistry())
+def client(url, **access):
+    return connect(Endpoint(parse_urls(url), Access(**access)), Clock(), CollectorRegistry())
 
 
 @asynccontextmanager
-async def client_of(handler, **limits):
+async def client_of(handler, **access):
     """For the ways to misbehave that a real Prometheus cannot be made to show."""
     async with (
         listen(handler, "127.0.0.1", 0) as port,
-        client(f"http://127.0.0.1:{port}", **limits) as prometheus,
+        client(f"http://127.0.0.1:{port}", **access) as prometheus,
     ):
         yield prometheus
 
@@ -124,7 +125,7 @@ async def test_calls_are_bounded_in_number_and_time():
         await release.wait()
         return web.Response(body=reply())
 
-    async with client_of(stall, concurrency=2, timeout_seconds=2) as prometheus:
+    async with client_of(stall, concurrency=2, timeout="2s") as prometheus:
         calls = [asyncio.create_task(prometheus.instant(str(number))) for number in range(5)]
         await eventually(lambda: sorted(arrived), ["0", "1"])
         answers = await asyncio.gather(*calls)

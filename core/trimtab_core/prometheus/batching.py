@@ -1,0 +1,204 @@
+"""The one query batcher: many callers, few queries, and answers no older than a stated age.
+
+Callers whose queries come from one `WideQuery` form a family. When one of them finds no fresh answer, the
+wide query is sent for it and for the others that are due to ask before the answer expires. Scalers ask on a
+steady period, so that is easy to foresee, and Prometheus evaluates each series about as often as it would
+have anyway.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from prometheus_client import CollectorRegistry, Counter
+
+from trimtab_core.clock import Clock
+from trimtab_core.expiring import ExpiringCache
+from trimtab_core.prometheus.answers import Answer, Outcome, Sample
+from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.widening import WideQuery
+
+Wanted = tuple[tuple[str, ...], ...]
+"""For each key of a wide query, its values in one narrow query. Only the last may have several."""
+
+_DEMAND_SECONDS = 75.0  # so that a caller on a one-minute period is remembered
+_IRREGULAR_SECONDS = 15.0  # after a caller comes unforeseen, everyone counts as due for this long
+_SUSPENSION_SECONDS = 60.0
+_MAX_BATCH_VALUES = 5000
+_MAX_MEMBERS = 20_000
+_CAPACITY = 2048
+
+
+class BatchMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        reads = Counter(
+            "trimtab_metric_reads_total",
+            "Reads of a metric: by a query of their own, or from a batch that may serve others too.",
+            ["way"],
+            registry=registry,
+        )
+        self.alone, self.batched = reads.labels("alone"), reads.labels("batched")
+
+
+@dataclass(slots=True, eq=False)
+class _Batch:
+    expires: float
+    values: list[set[str]]
+    is_open: bool = True
+    """More callers may join until the query is sent."""
+    landed: asyncio.Event = field(default_factory=asyncio.Event)
+    samples: dict[tuple[str, ...], list[Sample]] | None = None
+    """By the values of the keys. None if the query failed or was partial."""
+    task: asyncio.Task[None] | None = None
+
+    def add(self, wanted: Wanted) -> bool:
+        if self.values[-1] and len(self.values[-1]) + len(wanted[-1]) > _MAX_BATCH_VALUES:
+            return False
+        for values, more in zip(self.values, wanted, strict=True):
+            values.update(more)
+        return True
+
+    def covers(self, wanted: Wanted) -> bool:
+        return all(map(set.issuperset, self.values, wanted))
+
+
+@dataclass(slots=True)
+class _Member:
+    asked_at: float
+    period: float = 0.0
+    batch: _Batch | None = None
+    next: _Batch | None = None
+    """One that was sent for it before it asked."""
+
+
+@dataclass(slots=True)
+class _Family:
+    members: dict[Wanted, _Member] = field(default_factory=dict)
+    latest: _Batch | None = None
+    swept_at: float = -math.inf
+    irregular_until: float = -math.inf
+    suspended_until: float = -math.inf
+
+
+class Batcher:
+    def __init__(
+        self, prometheus: PrometheusClient, clock: Clock, metrics: BatchMetrics, max_age_seconds: float
+    ) -> None:
+        """With a `max_age_seconds` of 0, only identical calls that are in flight together are shared."""
+        self._prometheus = prometheus
+        self._clock = clock
+        self._metrics = metrics
+        self._max_age = max_age_seconds
+        self._lead_seconds = max_age_seconds / 10
+        self._families: ExpiringCache[WideQuery, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
+
+    async def alone(self, query: str) -> Answer[Sample]:
+        async def fetch() -> Answer[Sample]:
+            expires = self._clock.monotonic() + self._max_age
+            answer = await self._prometheus.instant(query)
+            return answer if answer.problem else replace(answer, expires=expires)
+
+        self._metrics.alone.inc()
+        return await self._answers.get_or_fetch(query, fetch, lambda a: a.expires - self._clock.monotonic())
+
+    async def batched(
+        self, wide: WideQuery | None, wanted: Wanted, narrow_query: Callable[[], str]
+    ) -> Answer[Sample]:
+        """The answer to `narrow_query()`, which `wide` stands for when given `wanted`."""
+        if wide is None or not self._max_age:
+            return await self.alone(narrow_query())
+        now = self._clock.monotonic()
+        family = self._families.get(wide) or _Family()
+        if now < family.suspended_until:
+            return await self.alone(narrow_query())
+
+        batch = self._batch_for(wide, family, wanted, now)
+        if not batch.landed.is_set():
+            await batch.landed.wait()
+        if batch.samples is None:
+            # The fault may lie with another caller's series, or with the batch's size.
+            answer = await self.alone(narrow_query())
+            if not answer.problem:
+                family.suspended_until = now + _SUSPENSION_SECONDS
+            return answer
+        self._metrics.batched.inc()
+        fixed, by_key = tuple([values[0] for values in wanted[:-1]]), batch.samples
+        samples = [sample for last in wanted[-1] for sample in by_key.get((*fixed, last), ())]
+        expires = batch.expires - self._lead_seconds
+        return Answer(Outcome.VALUES if samples else Outcome.EMPTY, samples, expires=expires)
+
+    def _batch_for(self, wide: WideQuery, family: _Family, wanted: Wanted, now: float) -> _Batch:
+        member = family.members.get(wanted)
+        is_known = member is not None
+        if member is None:
+            member = _Member(now)
+            if len(family.members) < _MAX_MEMBERS:
+                family.members[wanted] = member
+        member.period, member.asked_at = now - member.asked_at, now
+
+        if member.next and now < member.next.expires:
+            if member.next.landed.is_set() or member.batch is None or now >= member.batch.expires:
+                member.batch, member.next = member.next, None
+        elif member.batch is None or now >= member.batch.expires:
+            member.batch = self._join(wide, family, wanted, now, is_known=is_known)
+        elif now >= member.batch.expires - self._lead_seconds and member.period < self._max_age:
+            # It asks so often that it would feel the gap, so fetch the next answer before this one runs out.
+            member.next = self._join(wide, family, wanted, now, is_known=False)
+        assert member.batch is not None
+        return member.batch
+
+    def _join(
+        self, wide: WideQuery, family: _Family, wanted: Wanted, now: float, *, is_known: bool
+    ) -> _Batch:
+        batch = family.latest
+        if batch and now < batch.expires - self._lead_seconds:
+            if batch.covers(wanted) or (batch.is_open and batch.add(wanted)):
+                return batch
+            if is_known and len(batch.values[-1]) < _MAX_BATCH_VALUES // 2:  # it came unforeseen
+                family.irregular_until, family.swept_at = now + _IRREGULAR_SECONDS, -math.inf
+        batch = family.latest = _Batch(now + self._max_age, [set(values) for values in wanted])
+        batch.task = asyncio.create_task(self._send(wide, family, batch))
+        self._families.put(wide, family, _DEMAND_SECONDS)
+        return batch
+
+    def _add_those_due(self, family: _Family, batch: _Batch, now: float) -> None:
+        is_full = False
+        for wanted, member in list(family.members.items()):
+            if member.batch and now >= member.batch.expires:
+                member.batch = None  # let its samples go
+            newest = member.next or member.batch
+            due = batch.expires if now < family.irregular_until else max(now, member.asked_at + member.period)
+            covered = newest is batch or (newest is not None and due < newest.expires - self._lead_seconds)
+            if now - member.asked_at > _DEMAND_SECONDS:
+                del family.members[wanted]
+            elif not covered and due <= batch.expires + self._lead_seconds:
+                member.next = batch if batch.add(wanted) else None
+                is_full |= member.next is None
+        family.swept_at = -math.inf if is_full else now
+
+    async def _send(self, wide: WideQuery, family: _Family, batch: _Batch) -> None:
+        try:
+            now = self._clock.monotonic()
+            # A run of newcomers should not have every member looked at for each of them.
+            if now - family.swept_at >= self._max_age / 2:
+                self._add_those_due(family, batch, now)
+            batch.is_open = False
+            answer = await self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
+            if not answer.problem:
+                batch.samples = _by_key(wide, answer.items)
+        finally:
+            if batch.samples is None:
+                batch.expires = -math.inf
+            batch.landed.set()
+
+
+def _by_key(wide: WideQuery, samples: Sequence[Sample]) -> dict[tuple[str, ...], list[Sample]]:
+    by_key: dict[tuple[str, ...], list[Sample]] = {}
+    for sample in samples:
+        labels = sample.labels or {}
+        by_key.setdefault(tuple([labels.get(key, "") for key in wide.keys]), []).append(sample)
+        for key in wide.hidden:
+            labels.pop(key, None)
+    return by_key

@@ -1,0 +1,126 @@
+"""When the batcher asks Prometheus, and for what. That its answers are right is test_widening's subject."""
+
+import asyncio
+import random
+import re
+
+import pytest
+from prometheus_client import CollectorRegistry
+
+from trimtab_core.prometheus.answers import Answer, Outcome, Sample
+from trimtab_core.prometheus.batching import Batcher, BatchMetrics
+from trimtab_core.prometheus.widening import KEY_VALUE, widen
+
+WIDE = widen(f'sum by (pod) (load{{pod="{KEY_VALUE}"}})', (), "pod")
+
+
+class Recorder:
+    """Answers each query with the present time for every pod that it names."""
+
+    def __init__(self, clock):
+        self.clock = clock
+        self.asked = []
+        self.outcome_for = lambda pods: Outcome.VALUES
+
+    async def instant(self, query):
+        pods = re.search(r'"(.*)"', query)[1].split("|")
+        self.asked.append(pods)
+        outcome = self.outcome_for(pods)
+        samples = [Sample({"pod": pod}, self.clock.time, self.clock.time) for pod in pods]
+        return Answer(outcome, samples, "" if outcome is Outcome.VALUES else "trouble")
+
+
+@pytest.fixture
+def prometheus(clock):
+    return Recorder(clock)
+
+
+@pytest.fixture
+def asker(prometheus, clock):
+    def make(max_age=5, wide=WIDE):
+        batcher = Batcher(prometheus, clock, BatchMetrics(CollectorRegistry()), max_age)
+        return lambda pod: batcher.batched(wide, ((pod,),), lambda: f'load{{pod="{pod}"}}')
+
+    return make
+
+
+async def one_period(ask, clock, order):
+    for pod in order:
+        answer = await ask(f"p{pod}")
+        assert [sample.labels for sample in answer.items] == [{"pod": f"p{pod}"}]
+        assert clock.time - answer.items[0].time < 5
+        clock.time += 15 / len(order)
+
+
+async def test_steady_callers_share_a_query_every_five_seconds_for_only_those_that_are_due(
+    asker, prometheus, clock
+):
+    ask = asker()
+    for _ in range(2):
+        await one_period(ask, clock, range(60))
+    prometheus.asked.clear()
+    for _ in range(4):
+        await one_period(ask, clock, range(60))
+    assert len(prometheus.asked) == 12
+    assert max(map(len, prometheus.asked)) <= 25
+
+
+async def test_callers_with_no_rhythm_are_all_served_together(asker, prometheus, clock):
+    ask, order, seeded = asker(), list(range(60)), random.Random(1)
+    for period in range(8):
+        if period == 2:
+            prometheus.asked.clear()
+        seeded.shuffle(order)
+        await one_period(ask, clock, order)
+    assert len(prometheus.asked) <= 6 * 4
+
+
+async def test_a_busy_caller_never_waits_for_prometheus_after_its_first_answer(asker, prometheus, clock):
+    ask = asker()
+    await ask("a")
+    for _ in range(200):
+        clock.time += 0.1
+        asked_before = len(prometheus.asked)
+        assert clock.time - (await ask("a")).items[0].time < 5
+        assert len(prometheus.asked) == asked_before
+        await clock.advance(0)
+    assert len(prometheus.asked) == 5
+
+
+async def test_a_caller_that_has_gone_is_no_longer_asked_for(asker, prometheus, clock):
+    ask = asker()
+    await asyncio.gather(ask("gone"), ask("here"))
+    clock.time += 76
+    await ask("here")
+    assert prometheus.asked == [["gone", "here"], ["here"]]
+
+
+@pytest.mark.parametrize("wide", [WIDE, None], ids=["widened", "alone"])
+async def test_an_old_answer_is_never_served_in_place_of_an_error_and_errors_are_not_kept(
+    asker, prometheus, clock, wide
+):
+    ask = asker(wide=wide)
+    first = await ask("a")
+    prometheus.outcome_for = lambda pods: Outcome.FAILED
+    clock.time += 4.9
+    assert (await ask("a")).items == first.items
+    await clock.advance(0)
+    clock.time += 0.2
+    assert (await ask("a")).outcome is Outcome.FAILED
+    prometheus.outcome_for = lambda pods: Outcome.VALUES
+    assert (await ask("a")).items[0].time == clock.time
+
+
+@pytest.mark.parametrize("outcome", [Outcome.FAILED, Outcome.PARTIAL])
+async def test_one_callers_bad_series_harm_no_other(asker, prometheus, outcome):
+    ask = asker()
+    prometheus.outcome_for = lambda pods: outcome if "bad" in pods else Outcome.VALUES
+    answers = await asyncio.gather(ask("bad"), ask("good"))
+    assert [answer.outcome for answer in answers] == [outcome, Outcome.VALUES]
+
+
+async def test_with_the_cache_off_only_identical_calls_in_flight_are_shared(asker, prometheus):
+    ask = asker(max_age=0)
+    await asyncio.gather(ask("a"), ask("a"), ask("b"))
+    await ask("a")
+    assert prometheus.asked == [["a"], ["b"], ["a"]]

@@ -1,0 +1,76 @@
+"""Checking a file offline, whichever of ours it is: rules, settings or manifests."""
+
+import difflib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trimtab.settings import Settings
+from trimtab_adapter.rules.finding import find_rules, is_chart_values
+from trimtab_adapter.rules.loading import review_rules
+from trimtab_core.documents import Document, DocumentError, Model, Problem, load_documents, try_validate
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
+from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec
+
+_SPECS: dict[str, type[Model]] = {AUTOSCALERS.kind: AutoscalerSpec, NODE_GROUPS.kind: NodeGroupSpec}
+_API_VERSION = AUTOSCALERS.api_version
+_SETTINGS_KEYS = [str(described.alias) for described in Settings.model_fields.values()]
+
+
+@dataclass(slots=True)
+class Report:
+    checked: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def check_file(path: Path) -> Report:
+    report = Report()
+    try:
+        documents = load_documents(path)
+    except DocumentError as error:
+        return Report([], error.problems)
+    for item in (item for document in documents for item in document.objects()):
+        try:
+            _check(item, report)
+        except DocumentError as error:
+            report.problems += error.problems
+    if not report.checked and not report.problems:
+        message = "holds no rules, settings, Autoscaler or NodeGroup" if documents else "the file is empty"
+        report.problems.append(Problem(str(path), None, message, is_warning=True))
+    report.problems.sort(key=lambda problem: problem.line or 0)
+    return report
+
+
+def _check(item: Document, report: Report) -> None:
+    kind, api_version = str(item.get("kind")), str(item.get("apiVersion"))
+    if kind in _SPECS or api_version.startswith(AUTOSCALERS.group):
+        _check_manifest(item, kind, report)
+    elif _is_settings(item):
+        try_validate(item, Settings, report.problems)
+        report.checked.append("settings")
+    else:
+        for document in find_rules([item]):
+            reviewed = review_rules(document)
+            rules = reviewed.rules
+            report.problems += reviewed.fatal + reviewed.remarks
+            report.checked.append(
+                f"{len(rules.custom)} custom, {len(rules.external)} external and "
+                f"{2 if rules.usage else 0} resource rules"
+            )
+
+
+def _check_manifest(item: Document, kind: str, report: Report) -> None:
+    if item.get("apiVersion") != _API_VERSION:
+        report.problems.append(item.problem(("apiVersion",), f"should be {_API_VERSION}"))
+    if kind not in _SPECS:
+        report.problems.append(item.problem(("kind",), f"should be {' or '.join(_SPECS)}"))
+        return
+    if not item.get("metadata", "name"):
+        report.problems.append(item.problem(("metadata", "name"), "required, but missing. Add it"))
+    try_validate(item.part("spec"), _SPECS[kind], report.problems)
+    report.checked.append(f"{kind} {item.get('metadata', 'name')}")
+
+
+def _is_settings(item: Document) -> bool:
+    if not isinstance(item.value, dict) or {"kind", "rules"} & item.value.keys() or is_chart_values(item):
+        return False
+    return any(difflib.get_close_matches(key[:100], _SETTINGS_KEYS, cutoff=0.8) for key in item.value)
