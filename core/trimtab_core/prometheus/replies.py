@@ -20,6 +20,10 @@ class _Envelope(msgspec.Struct, rename="camel"):
     is_partial: bool = False  # VictoriaMetrics
 
 
+class _Annotated(msgspec.Struct):
+    warnings: list[object] | None = None
+
+
 class _Result(msgspec.Struct, rename="camel"):
     result_type: str
     result: msgspec.Raw
@@ -49,11 +53,25 @@ def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequ
         return Answer(Outcome.FAILED, problem=f"Prometheus's answer cannot be used: {error}")
 
     # Late Prometheus 2 releases put remarks on style among the warnings. Those lose no data.
-    warnings = [text for text in envelope.warnings or () if not text.startswith("PromQL info")]
+    warnings = [
+        text
+        for text in envelope.warnings or _warnings_in_data(body, envelope.data)
+        if not text.startswith("PromQL info")
+    ]
     if warnings or envelope.is_partial:
         detail = shorten("; ".join(sorted(warnings)), 400) or "some storage nodes did not answer"
         return Answer(Outcome.PARTIAL, items, f"Prometheus's answer is partial: {detail}")
     return Answer(Outcome.VALUES if items else Outcome.EMPTY, items)
+
+
+def _warnings_in_data(body: bytes, data: msgspec.Raw) -> list[str]:
+    """Where Thanos's documentation puts them."""
+    if b'"warnings"' not in body:
+        return []
+    try:
+        return [str(warning) for warning in msgspec.json.decode(data, type=_Annotated).warnings or ()]
+    except msgspec.DecodeError:
+        return []
 
 
 def _not_the_api(status: int, body: bytes) -> str:

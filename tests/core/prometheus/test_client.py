@@ -94,6 +94,12 @@ def reply(**fields):
     ("status", "body", "outcome"),
     [
         pytest.param(200, reply(warnings=["no StoreAPIs matched"]), Outcome.PARTIAL, id="Thanos warning"),
+        pytest.param(
+            200,
+            reply().replace(b'"result":', b'"warnings": ["down"], "result":'),
+            Outcome.PARTIAL,
+            id="in the data",
+        ),
         pytest.param(200, reply(isPartial=True), Outcome.PARTIAL, id="VictoriaMetrics flag"),
         pytest.param(
             200, reply(warnings=["PromQL info: metric might not be a counter"]), Outcome.VALUES, id="remark"
