@@ -15,7 +15,13 @@ from trimtab_core.prometheus import answers
 from trimtab_core.quantities import float_to_milli
 from trimtab_scaler.replicas.observation import Reading, Sample
 from trimtab_scaler.replicas.reader import Workload, described, pod_usage
-from trimtab_scaler.resources.metrics import ExternalSource, ObjectSource, PodsSource, ResourceSource, Source
+from trimtab_scaler.resources.metrics import (
+    ExternalSource,
+    HpaSource,
+    ObjectSource,
+    PodsSource,
+    ResourceSource,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +32,7 @@ class RuleReader:
     cadvisor: UsageRules
     """For CPU and memory, when the user's rules have no `resourceRules`."""
 
-    async def read(self, source: Source, workload: Workload) -> Reading:
+    async def read(self, source: HpaSource, workload: Workload) -> Reading:
         if isinstance(source, ResourceSource):
             return await self._usage(source, workload)
         if isinstance(source, ExternalSource):

@@ -4,7 +4,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import by_label, key_of, list_objects
 from trimtab_core.kube.client import KubeClient, KubeError
-from trimtab_core.kube.metadata import MetadataCaches
+from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import Named
 from trimtab_core.kube.resources import Resource
 from trimtab_core.selectors import Selector
@@ -15,7 +15,7 @@ class Objects:
 
     def __init__(self, kube: KubeClient, clock: Clock) -> None:
         self._kube = kube.lane()
-        self.caches = MetadataCaches(kube, clock, Named, by_label, self._changed)
+        self.caches = LazyCaches(kube, clock, Named, by_label, self._changed)
         self.version = 0
         """Moves whenever a selection might come out differently."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.discovery import Discovery, Kinds
-from trimtab_core.kube.metadata import MetadataCaches
+from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import Metadata, MetadataOnly, Slim
 from trimtab_core.kube.resources import Resource
 from trimtab_core.kube.writer import Writer
@@ -44,9 +44,7 @@ class Scale:
 
 
 class Scales:
-    def __init__(
-        self, kube: KubeClient, discovery: Discovery, workloads: MetadataCaches[MetadataOnly]
-    ) -> None:
+    def __init__(self, kube: KubeClient, discovery: Discovery, workloads: LazyCaches[MetadataOnly]) -> None:
         self._kube = kube
         self._discovery = discovery
         self._workloads = workloads

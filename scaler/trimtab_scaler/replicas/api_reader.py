@@ -14,7 +14,13 @@ from trimtab_core.selectors import Selector
 from trimtab_core.times import parse_duration
 from trimtab_scaler.replicas.observation import Reading, Sample
 from trimtab_scaler.replicas.reader import Workload, described, pod_usage
-from trimtab_scaler.resources.metrics import ExternalSource, ObjectSource, PodsSource, ResourceSource, Source
+from trimtab_scaler.resources.metrics import (
+    ExternalSource,
+    HpaSource,
+    ObjectSource,
+    PodsSource,
+    ResourceSource,
+)
 
 
 class _ContainerUsage(Slim, frozen=True):
@@ -43,7 +49,7 @@ class ApiReader:
     discovery: Discovery
     api_version: str
 
-    async def read(self, source: Source, workload: Workload) -> Reading:
+    async def read(self, source: HpaSource, workload: Workload) -> Reading:
         route, selectors = await self._route(source, workload)
         path = f"/apis/{self.api_version}/namespaces/{segment(workload.namespace)}/{route}"
         params = {name: str(selector) for name, selector in selectors.items() if selector}
@@ -61,7 +67,7 @@ class ApiReader:
         spoilt |= reply.headers.get("Warning") == LEFT_OUT_WARNING
         return Reading(samples, f"a value was NaN or infinite ({origin})" if spoilt else "", origin)
 
-    async def _route(self, source: Source, workload: Workload) -> tuple[str, dict[str, Selector]]:
+    async def _route(self, source: HpaSource, workload: Workload) -> tuple[str, dict[str, Selector]]:
         if isinstance(source, ResourceSource):
             return "pods", {"labelSelector": workload.selector}
         metric, series = source.metric.name, source.metric.series_selector()
@@ -77,13 +83,13 @@ class ApiReader:
         return f"{subject}/{segment(metric)}", {"metricLabelSelector": series}
 
 
-def _key(source: Source, index: int, item: _Item) -> str:
+def _key(source: HpaSource, index: int, item: _Item) -> str:
     return (
         str(index) if isinstance(source, ExternalSource) else item.metadata.name or item.described_object.name
     )
 
 
-def _sample(source: Source, item: _Item) -> Sample | None:
+def _sample(source: HpaSource, item: _Item) -> Sample | None:
     if not isinstance(source, ResourceSource):
         milli = _milli(item.value)
         return None if milli is None else Sample(milli)

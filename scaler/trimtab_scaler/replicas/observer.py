@@ -12,7 +12,7 @@ from trimtab_scaler.replicas.observation import Observation, Reading
 from trimtab_scaler.replicas.ownership import Ownership
 from trimtab_scaler.replicas.reader import MetricReader, Workload
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
-from trimtab_scaler.resources.metrics import PodsSource, ResourceSource, Source
+from trimtab_scaler.resources.metrics import HpaSource, PodsSource, ResourceSource
 
 _NO_SELECTOR = "the workload's scale has no selector. Set labelSelectorPath in its CRD's scale subresource"
 
@@ -40,7 +40,7 @@ class Observer:
         readings = await asyncio.gather(*(self._read(m.source, workload) for m in spec.effective_metrics))
         return Observation(*counts, pods, readings, strangers=strangers)
 
-    async def _read(self, source: Source, workload: Workload) -> Reading:
+    async def _read(self, source: HpaSource, workload: Workload) -> Reading:
         if isinstance(source, ResourceSource | PodsSource) and not workload.pods:
             return Reading(problem=f"the workload has no pods that match {workload.selector}")
         try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from trimtab_core.kube.discovery import Discovery
-from trimtab_core.kube.metadata import MetadataCaches
+from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import MetadataOnly, OwnerReference
 from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.scale import Scale
@@ -21,7 +21,7 @@ class _Trace(Enum):
 
 
 class Ownership:
-    def __init__(self, discovery: Discovery, workloads: MetadataCaches[MetadataOnly]) -> None:
+    def __init__(self, discovery: Discovery, workloads: LazyCaches[MetadataOnly]) -> None:
         self._discovery = discovery
         self._workloads = workloads
 

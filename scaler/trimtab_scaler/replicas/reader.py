@@ -10,7 +10,12 @@ from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import NAMESPACES, Resource
 from trimtab_core.selectors import Selector
 from trimtab_scaler.replicas.observation import Reading
-from trimtab_scaler.resources.metrics import ContainerResourceSource, ObjectReference, ResourceSource, Source
+from trimtab_scaler.resources.metrics import (
+    ContainerResourceSource,
+    HpaSource,
+    ObjectReference,
+    ResourceSource,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +26,7 @@ class Workload:
 
 
 class MetricReader(Protocol):
-    async def read(self, source: Source, workload: Workload) -> Reading:
+    async def read(self, source: HpaSource, workload: Workload) -> Reading:
         """Raises TrimtabError when the metric cannot be read. Samples are always finite."""
 
 

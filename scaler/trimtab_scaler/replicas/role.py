@@ -6,7 +6,7 @@ from typing import Any
 
 from trimtab_core.kube.cache import Key, WatchCache, by_label, first_fault, key_of
 from trimtab_core.kube.client import KubeError
-from trimtab_core.kube.metadata import MetadataCaches
+from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import MetadataOnly
 from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import HPAS, PODS
@@ -40,7 +40,7 @@ class ReplicasRole:
         kube, clock, discovery = runtime.kube, runtime.clock, runtime.discovery
         self._period_seconds = options.period_seconds
         self._leadership = Leadership(runtime, "replicas")
-        self._workloads = MetadataCaches(kube, clock, MetadataOnly)
+        self._workloads = LazyCaches(kube, clock, MetadataOnly)
         self._autoscalers = WatchCache(kube, AUTOSCALERS, Stored, clock=clock, index=by_target)
         hpas = WatchCache(kube, HPAS, Hpa, clock=clock, index=by_target)
         pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)

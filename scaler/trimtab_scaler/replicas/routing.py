@@ -11,7 +11,7 @@ from trimtab_core.kube.resources import API_SERVICES
 from trimtab_scaler.replicas.api_reader import ApiReader
 from trimtab_scaler.replicas.observation import Reading
 from trimtab_scaler.replicas.reader import MetricReader, Workload
-from trimtab_scaler.resources.metrics import ExternalSource, ResourceSource, Source
+from trimtab_scaler.resources.metrics import ExternalSource, HpaSource, ResourceSource
 
 _VERSIONS = {CUSTOM: ("v1beta2", "v1beta1"), EXTERNAL: ("v1beta1",), RESOURCE: ("v1beta1", "v1")}
 _RECHECK_SECONDS = 300.0
@@ -39,7 +39,7 @@ class MetricRouter:
         self._held_by_us: set[tuple[str, int]] = set()
         self.api_services = WatchCache(kube, API_SERVICES, MetadataOnly, clock=clock)
 
-    async def read(self, source: Source, workload: Workload) -> Reading:
+    async def read(self, source: HpaSource, workload: Workload) -> Reading:
         group = RESOURCE if isinstance(source, ResourceSource) else CUSTOM
         group = EXTERNAL if isinstance(source, ExternalSource) else group
         return await (await self._reader(group)).read(source, workload)

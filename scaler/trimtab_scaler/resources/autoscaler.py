@@ -1,9 +1,9 @@
 """The Autoscaler: an `autoscaling/v2` HPA's spec and status, plus more."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trimtab_core.kube.resources import Resource
 from trimtab_core.mode import Mode
@@ -11,6 +11,7 @@ from trimtab_scaler.resources.fields import (
     GROUP,
     VERSION,
     Conditions,
+    Count,
     Message,
     PositiveCount,
     Quantity,
@@ -24,8 +25,11 @@ from trimtab_scaler.resources.metrics import (
     ResourceSource,
     ResourceTarget,
 )
+from trimtab_scaler.resources.sources import Fallback, Query
 
 AUTOSCALERS = Resource(GROUP, VERSION, "autoscalers", "Autoscaler")
+REFRESH = "trimtab.dev/refresh"
+"""When this annotation changes, the leader decides at once, and echoes it in `status.refreshed`."""
 MAX_METRICS = 32
 MAX_DECISIONS = 10
 MAX_RECENT_CHANGES = 64
@@ -62,18 +66,50 @@ class AutoscalerSpec(Spec):
     """Scales one workload to the largest count that its metrics propose."""
 
     ordered = ("minReplicas", "maxReplicas")
+    checks = (
+        (
+            "self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, "
+            "!(m.type in ['Resource', 'ContainerResource', 'Pods']) && "
+            "(!has(m.schedule) || (has(m.schedule.minReplicas) && m.schedule.minReplicas > 0))))",
+            "with minReplicas: 0, nothing here could wake the workload. Add an Object, External, Prometheus, "
+            "Alert or Proportional metric, or a Schedule with minReplicas",
+        ),
+        (
+            "self.minReplicas > 0 || !has(self.behavior) || !has(self.behavior.scaleUp) || "
+            "!has(self.behavior.scaleUp.selectPolicy) || self.behavior.scaleUp.selectPolicy != 'Disabled'",
+            "with minReplicas: 0, behavior.scaleUp.selectPolicy: Disabled could never wake the workload",
+        ),
+    )
 
     scale_target_ref: ObjectReference
     """The workload: any kind with a scale subresource, in the same namespace."""
     mode: Mode = Mode.ACTIVE
-    min_replicas: PositiveCount = 1
-    """The fewest replicas to keep."""
+    min_replicas: Count = 1
+    """The fewest replicas to keep. With 0, the workload sleeps when it is idle."""
     max_replicas: PositiveCount
     """The most replicas to run."""
     metrics: tuple[Metric, ...] = Field((), max_length=MAX_METRICS)
     """Each proposes a count, and the largest wins. With none, CPU is held at 80% of its request."""
     behavior: Behavior | None = None
     """Windows and rate limits. As in the HPA, leaving it out differs from `{}`."""
+
+    idle_seconds: Count | None = None
+    """With minReplicas: 0, how long every metric must be seen idle before the last replica goes. The default
+    is 300."""
+    fallback: Fallback | None = None
+    """A floor for when a metric has been failing for `afterSeconds`."""
+    max_replicas_from: Query | None = None
+    """A ceiling from a query, such as a topic's partitions. On a failure, its last value stands."""
+
+    @model_validator(mode="after")
+    def _could_wake(self) -> Self:
+        up = self.behavior.scale_up if self.behavior else None
+        stays_up = self.min_replicas > 0
+        self.require(
+            stays_up or any(m.can_wake for m in self.metrics),
+            stays_up or not up or up.select_policy != "Disabled",
+        )
+        return self
 
     @property
     def effective_metrics(self) -> tuple[Metric, ...]:
@@ -83,10 +119,15 @@ class AutoscalerSpec(Spec):
 class ProposalStatus(Status):
     name: str
     type: str
+    source: Message | None = None
+    """The rule and query, the request, the window or the parameters behind the proposal."""
     value: str | None = None
-    target: str
+    target: str | None = None
     replicas: int | None = None
+    """The floor that it proposes."""
+    ceiling: int | None = None
     error: Message | None = None
+    note: Message | None = None
 
 
 class DecisionStatus(Status):
@@ -102,6 +143,26 @@ class ChangeStatus(Status):
     to_replicas: int
 
 
+class AlertStatus(Status):
+    key: str
+    base_replicas: int
+    since: datetime
+    ended: datetime | None = None
+
+
+class MemoryStatus(Status):
+    """What a new leader needs in order to carry on."""
+
+    asleep: bool = False
+    """trimtab set the count to 0, and may wake it. Any other 0 is a person's pause."""
+    own_replicas: int | None = None
+    """The count that trimtab last left the workload at."""
+    idle_since: datetime | None = None
+    failing_since: datetime | None = None
+    max_replicas_from: int | None = None
+    alerts: tuple[AlertStatus, ...] = Field((), max_length=MAX_METRICS)
+
+
 class AutoscalerStatus(Status):
     observed_generation: int | None = None
     reference: str | None = None
@@ -115,6 +176,15 @@ class AutoscalerStatus(Status):
     """The metric with the largest proposal."""
     summary: Message | None = None
     """Each metric's value against its target."""
+    explanation: tuple[Message, ...] = Field((), max_length=16)
+    """What shaped the decision, a sentence each, in the order applied."""
+    next_change_time: datetime | None = None
+    """When a window, rate limit, hold, schedule or pause next lets the count move, if one is holding it."""
+    observed_time: datetime | None = None
+    """When the decision shown here was made. The leader decides more often than it writes."""
+    refreshed: str | None = None
+    """The value of the annotation trimtab.dev/refresh that this status answers."""
+    memory: MemoryStatus = MemoryStatus()
     last_scale_time: datetime | None = None
     current_metrics: tuple[MetricStatus, ...] = Field((), max_length=MAX_METRICS)
     proposals: tuple[ProposalStatus, ...] = Field((), max_length=MAX_METRICS)

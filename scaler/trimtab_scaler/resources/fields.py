@@ -63,6 +63,8 @@ def _add_rules(schema: dict[str, Any], model: type["Spec"]) -> None:
     elif model.exactly_one_of:
         present = ", ".join(f"has(self.{name})" for name in model.exactly_one_of)
         add_cel(f"[{present}].exists_one(p, p)", f"set exactly one of {', '.join(model.exactly_one_of)}")
+    for rule, message in model.checks:
+        add_cel(rule, message)
     if model.ordered:
         low, high = model.ordered
         add_cel(f"self.{low} <= self.{high}", f"must be at least {low}", high)
@@ -84,6 +86,14 @@ class Spec(Model):
     chosen_by: ClassVar[str] = "type"
     needs: ClassVar[dict[str, str]] = {}
     """For each value of the `chosen_by` field, another field that must come with it."""
+
+    checks: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """Any other rules, in CEL, with their messages. The model gives `require` its own verdict on each."""
+
+    def require(self, *verdicts: bool) -> None:
+        for holds, (_, message) in zip(verdicts, self.checks, strict=True):
+            if not holds:
+                raise ValueError(message)
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:

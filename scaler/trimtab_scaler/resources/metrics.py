@@ -1,11 +1,14 @@
-"""An Autoscaler's metrics, field for field as in an `autoscaling/v2` HPA."""
+"""An Autoscaler's metrics. The first five types are, field for field, an `autoscaling/v2` HPA's."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
+from pydantic.alias_generators import to_snake
 
 from trimtab_core.selectors import Selector
 from trimtab_scaler.resources.fields import LabelSelector, Name, PositiveCount, PositiveQuantity, Spec, Status
+from trimtab_scaler.resources.sources import AlertSource, PrometheusSource, ProportionalSource, ScheduleSource
 
 
 class ObjectReference(Spec):
@@ -78,8 +81,19 @@ class ExternalSource(Spec):
     target: ExternalTarget
 
 
-Source = ResourceSource | PodsSource | ObjectSource | ExternalSource
-MetricType = Literal["Resource", "ContainerResource", "Pods", "Object", "External"]
+HpaSource = ResourceSource | PodsSource | ObjectSource | ExternalSource
+Source = HpaSource | PrometheusSource | AlertSource | ScheduleSource | ProportionalSource
+MetricType = Literal[
+    "Resource",
+    "ContainerResource",
+    "Pods",
+    "Object",
+    "External",
+    "Prometheus",
+    "Alert",
+    "Schedule",
+    "Proportional",
+]
 
 
 class Metric(Spec):
@@ -89,32 +103,52 @@ class Metric(Spec):
         "Pods": "pods",
         "Object": "object",
         "External": "external",
+        "Prometheus": "prometheus",
+        "Alert": "alert",
+        "Schedule": "schedule",
+        "Proportional": "proportional",
     }
     exactly_one_of = tuple(needs.values())
 
     type: MetricType
     name: Name | None = None
-    """What status and events call this entry. The default is the metric's or the resource's name."""
+    """What status and events call this entry. The default is the metric's own name, or its type."""
     resource: ResourceSource | None = None
     container_resource: ContainerResourceSource | None = None
     pods: PodsSource | None = None
     object: ObjectSource | None = None
     external: ExternalSource | None = None
+    prometheus: PrometheusSource | None = None
+    alert: AlertSource | None = None
+    schedule: ScheduleSource | None = None
+    proportional: ProportionalSource | None = None
 
-    @property
+    @cached_property
     def source(self) -> Source:
-        source = self.resource or self.container_resource or self.pods or self.object or self.external
-        assert source is not None  # by `exactly_one_of`
+        source: Source = getattr(self, to_snake(self.needs[self.type]))
         return source
 
-    @property
+    @cached_property
     def title(self) -> str:
         source = self.source
         if self.name:
             return self.name
         if isinstance(source, ContainerResourceSource):
             return f"{source.container}/{source.name}"
-        return source.name if isinstance(source, ResourceSource) else source.metric.name
+        if isinstance(source, ResourceSource | AlertSource):
+            return source.name
+        return (
+            source.metric.name
+            if isinstance(source, PodsSource | ObjectSource | ExternalSource)
+            else self.type.lower()
+        )
+
+    @property
+    def can_wake(self) -> bool:
+        """Per-pod metrics have nothing to measure at zero."""
+        if isinstance(self.source, ScheduleSource):
+            return bool(self.source.min_replicas)
+        return not isinstance(self.source, ResourceSource | PodsSource)
 
 
 class MetricValue(Status):

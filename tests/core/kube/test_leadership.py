@@ -7,8 +7,8 @@ from trimtab.sandbox.manifests import workload
 from trimtab_core.clock import Clock
 from trimtab_core.kube.client import KubeError, Request
 from trimtab_core.kube.discovery import Discovery
+from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.lease import Lease
-from trimtab_core.kube.metadata import MetadataCaches
 from trimtab_core.kube.objects import MetadataOnly
 from trimtab_core.kube.scale import Scales
 from trimtab_core.kube.writer import NotLeading, Observing, Writer
@@ -59,9 +59,7 @@ async def test_a_leader_stops_when_another_takes_the_lease(admin, namespace):
 
 async def test_a_scale_is_written_only_when_active_and_only_over_the_count_that_was_read(admin, namespace):
     await admin.apply(workload(namespace, "web", 1))
-    scales = Scales(
-        admin.kube, Discovery(admin.kube, Clock()), MetadataCaches(admin.kube, Clock(), MetadataOnly)
-    )
+    scales = Scales(admin.kube, Discovery(admin.kube, Clock()), LazyCaches(admin.kube, Clock(), MetadataOnly))
     writer = Writer(admin.kube, lambda: True)
     scale = await scales.read(namespace, "apps/v1", "Deployment", "web")
     with pytest.raises(Observing):

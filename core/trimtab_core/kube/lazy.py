@@ -1,4 +1,4 @@
-"""Metadata of any kind of object, watched from the first time it is needed."""
+"""Caches of any kind of object, each watched from the first time it is needed."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable
@@ -8,13 +8,13 @@ from typing import Generic, TypeVar
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeClient
-from trimtab_core.kube.objects import Named
+from trimtab_core.kube.objects import KubeObject
 from trimtab_core.kube.resources import Resource
 
-T = TypeVar("T", bound=Named)
+T = TypeVar("T", bound=KubeObject)
 
 
-class MetadataCaches(Generic[T]):
+class LazyCaches(Generic[T]):
     def __init__(
         self,
         kube: KubeClient,

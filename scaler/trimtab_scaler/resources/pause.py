@@ -1,0 +1,50 @@
+"""A person's pause. It lives in annotations, so that it outranks the spec and survives a GitOps sync."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+PAUSED = "trimtab.dev/paused"
+"""`true` holds the count. `scale-down` only stops it from falling."""
+PAUSED_REPLICAS = "trimtab.dev/paused-replicas"
+"""The count to hold, or with `scale-down`, a floor. Alone, it pauses too."""
+PAUSED_UNTIL = "trimtab.dev/paused-until"
+"""An RFC 3339 time at which the pause ends by itself."""
+SCALE_DOWN = "scale-down"
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    scale_down_only: bool = False
+    replicas: int | None = None
+    until: float | None = None
+    problem: str = ""
+    """What could not be read. Someone meant to pause, so the pause stands."""
+
+
+def read_pause(annotations: Mapping[str, str], now: float) -> Pause | None:
+    kind = annotations.get(PAUSED, "true" if PAUSED_REPLICAS in annotations else "false").strip().lower()
+    if kind == "false":
+        return None
+    problems = [] if kind in ("true", SCALE_DOWN) else [f"{PAUSED} should be true, false or {SCALE_DOWN}"]
+    replicas = until = None
+    if (count := annotations.get(PAUSED_REPLICAS)) is not None:
+        if count.strip().isascii() and count.strip().isdecimal() and len(count) < 10:
+            replicas = int(count)
+        else:
+            problems.append(f"{PAUSED_REPLICAS} should be a whole number")
+    if (end := annotations.get(PAUSED_UNTIL)) is not None:
+        until = _moment(end)
+        if until is None:
+            problems.append(f"{PAUSED_UNTIL} should be a time such as 2030-01-31T08:00:00Z")
+        elif now >= until:
+            return None
+    return Pause(kind == SCALE_DOWN, replicas, until, "; ".join(problems))
+
+
+def _moment(text: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        return None
+    return moment.timestamp() if moment.tzinfo else None

@@ -1,0 +1,178 @@
+"""The sources of proposals that an HPA does not have."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
+
+from trimtab_scaler.resources.fields import (
+    Count,
+    LabelSelector,
+    Name,
+    PositiveCount,
+    PositiveQuantity,
+    Quantity,
+    Spec,
+)
+
+MAX_QUERY_LENGTH = 16_384
+_ADDITION = r"^[1-9][0-9]{0,5}%?$"
+
+
+class Query(Spec):
+    query: str = Field(min_length=1, max_length=MAX_QUERY_LENGTH)
+    """PromQL. Several series are summed."""
+    server: Name | None = None
+    """One of the `servers` in the service's settings. The default is `--prometheus-url`."""
+
+
+class QueryTarget(Spec):
+    needs = {"Value": "value", "AverageValue": "averageValue"}
+
+    type: Literal["Value", "AverageValue"]
+    value: PositiveQuantity | None = None
+    """The value to hold the result at."""
+    average_value: PositiveQuantity | None = None
+    """The share of the result for each replica."""
+
+
+class PrometheusSource(Query):
+    target: QueryTarget
+    activation: Quantity | None = None
+    """At or below this the metric is idle, and does not wake a workload. The default is 0."""
+    when_empty: Quantity | None = None
+    """The value to assume when there is no series. Without it the count holds. It never covers a failure."""
+
+
+def _addition(value: Any) -> Any:
+    number = str(value).removesuffix("%")
+    if not number.isascii() or not number.isdecimal() or not 0 < len(number) <= 6 or number.startswith("0"):
+        raise ValueError("should be a count such as 3, or a percentage such as 50%")
+    return value
+
+
+Addition = Annotated[
+    int | str,
+    PlainValidator(_addition),
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "pattern": _ADDITION, "minimum": 1, "maximum": 999_999}
+    ),
+]
+
+
+class AlertSource(Spec):
+    exactly_one_of = ("replicas", "add")
+
+    name: str = Field(min_length=1, max_length=253)
+    """The alert's `alertname`."""
+    match_labels: dict[str, Annotated[str, Field(max_length=1024)]] = Field({}, max_length=32)
+    replicas: PositiveCount | None = None
+    """The count to propose while the alert fires."""
+    add: Addition | None = None
+    """Or a count or percentage to add to what ran when the alert began."""
+    repeat_seconds: PositiveCount | None = None
+    """Add as much again each time the alert has fired for this long."""
+    hold_seconds: Count = 300
+    """How long the proposal outlasts the alert."""
+    server: Name | None = None
+    """Whose `ALERTS` to read: one of the `servers` in the service's settings."""
+
+
+def _cron(text: str) -> str:
+    try:
+        next(CronSim(text, datetime.now(UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(
+            f"not a cron time that ever comes ({error}). Write one such as '0 8 * * 1-5'"
+        ) from None
+    return text
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("no such time zone. Use an IANA name, such as Europe/Paris") from None
+    return name
+
+
+Cron = Annotated[str, Field(max_length=256, pattern=r"^\s*(\S+\s+){4}\S+\s*$"), AfterValidator(_cron)]
+
+
+class ScheduleSource(Spec):
+    checks = (
+        ("has(self.minReplicas) || has(self.maxReplicas)", "set minReplicas, maxReplicas or both"),
+        (
+            "!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",
+            "maxReplicas must be at least minReplicas",
+        ),
+        ("self.start != self.end", "start and end must differ"),
+    )
+
+    start: Cron
+    """Five cron fields. The window includes this minute."""
+    end: Cron
+    """The window ends just before this minute."""
+    time_zone: Annotated[str, Field(max_length=64), AfterValidator(_time_zone)] = "UTC"
+    min_replicas: Count | None = None
+    """A floor while the window is open."""
+    max_replicas: Count | None = None
+    """A ceiling while the window is open. It beats every floor, but not the Autoscaler's minReplicas."""
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        low, high = self.min_replicas, self.max_replicas
+        self.require(
+            low is not None or high is not None,
+            low is None or high is None or low <= high,
+            self.start != self.end,
+        )
+        return self
+
+
+class Linear(Spec):
+    """cluster-proportional-autoscaler's linear mode."""
+
+    cores_per_replica: float = Field(0, ge=0)
+    nodes_per_replica: float = Field(0, ge=0)
+    min: Count = 0
+    """0 means 1."""
+    max: Count = 0
+    """0 means no limit."""
+    prevent_single_point_failure: bool = False
+    include_unschedulable_nodes: bool = False
+
+
+Rungs = Annotated[
+    tuple[Annotated[tuple[Count, ...], Field(min_length=2, max_length=2)], ...], Field(max_length=256)
+]
+
+
+class Ladder(Spec):
+    """cluster-proportional-autoscaler's ladder mode. Each rung is [threshold, replicas]."""
+
+    cores_to_replicas: Rungs = ()
+    nodes_to_replicas: Rungs = ()
+    include_unschedulable_nodes: bool = False
+
+
+class ConfigMapReference(Spec):
+    name: Name
+
+
+class ProportionalSource(Spec):
+    exactly_one_of = ("linear", "ladder", "configMap")
+
+    linear: Linear | None = None
+    ladder: Ladder | None = None
+    config_map: ConfigMapReference | None = None
+    """cluster-proportional-autoscaler's ConfigMap, in the Autoscaler's namespace. It is read live."""
+    node_selector: LabelSelector | None = None
+    """The nodes to count. The default is all."""
+
+
+class Fallback(Spec):
+    after_seconds: Count = 120
+    replicas: PositiveCount
