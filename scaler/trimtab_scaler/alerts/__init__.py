@@ -1,0 +1,1 @@
+"""Alerts that Alertmanager pushes, kept in one ConfigMap that every replica watches."""
