@@ -82,7 +82,7 @@ class AlertInbox:
             if not self._is_authentic(request):
                 return web.Response(
                     status=401,
-                    text="give the token of alerts.webhookTokenFile in the receiver's http_config.authorization",
+                    text="give the token of alerts.webhookTokenFile in http_config.authorization",
                     headers={"WWW-Authenticate": "Bearer"},
                 )
             async with asyncio.timeout(_DEADLINE_SECONDS):
