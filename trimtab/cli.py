@@ -8,7 +8,11 @@ from trimtab.commands.adapter import adapter
 from trimtab.commands.check import check
 from trimtab.commands.crds import crds
 from trimtab.commands.demo import demo
+from trimtab.commands.explain import explain
+from trimtab.commands.pause import pause
+from trimtab.commands.resume import resume
 from trimtab.commands.serve import serve
+from trimtab.commands.status import status
 from trimtab_core.errors import TrimtabError
 
 
@@ -29,7 +33,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[adapter, check, crds, demo, serve],
+    commands=[adapter, check, crds, demo, explain, pause, resume, serve, status],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")

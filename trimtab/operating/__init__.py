@@ -1,0 +1,1 @@
+"""What `trimtab status`, `explain`, `pause` and `resume` do."""

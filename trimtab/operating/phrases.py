@@ -1,0 +1,48 @@
+"""Times and pauses in words."""
+
+from trimtab_core.times import format_time
+from trimtab_scaler.resources.pause import Pause
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+_END_OF_YEAR_9999 = 253_402_300_799.0
+
+
+def span(seconds: float) -> str:
+    """In the largest unit and the next: 3725 gives `1h2m`."""
+    left, parts = round(seconds), list[str]()
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"
+
+
+def timestamp(unix_time: float) -> str:
+    # An annotation's offset can carry a time past the last one that has a date.
+    return format_time(min(unix_time, _END_OF_YEAR_9999))
+
+
+def moment(unix_time: float, now: float) -> str:
+    distance = f"in {span(unix_time - now)}" if unix_time > now else f"{span(now - unix_time)} ago"
+    return f"{timestamp(unix_time)} ({distance})"
+
+
+def pause_in_full(pause: Pause, now: float) -> str:
+    if pause.scale_down_only:
+        effect = "the count may rise but not fall" + (
+            f", with a floor of {pause.replicas}" if pause.replicas else ""
+        )
+    else:
+        effect = "the count is held " + ("where it is" if pause.replicas is None else f"at {pause.replicas}")
+    end = "`trimtab resume`" if pause.until is None else moment(pause.until, now)
+    return f"{effect}, until {end}" + (f". But {pause.problem}" if pause.problem else "")
+
+
+def pause_in_brief(pause: Pause, now: float) -> str:
+    """Without spaces, for a column."""
+    parts = ["scale-down"] if pause.scale_down_only else []
+    if pause.replicas is not None:
+        parts.append(f"{'min' if pause.scale_down_only else 'at'}={pause.replicas}")
+    if pause.until is not None:
+        parts.append(f"for={span(pause.until - now)}")
+    return ",".join(parts) or "yes"
