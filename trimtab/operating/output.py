@@ -1,6 +1,7 @@
 """The one output formatter. Results go to standard output, and all else to standard error."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 
 import click
@@ -8,12 +9,14 @@ import yaml
 
 Row = Sequence[str]
 
+_BREAK = re.compile(r"[\t\r\n]\s*")
+
 
 def plain(text: str) -> str:
     """One line that cannot steer a terminal, whatever the cluster held."""
     if text.isprintable():
         return text
-    line = " ".join(part.strip() for part in text.replace("\t", " ").splitlines())
+    line = _BREAK.sub(" ", text)
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
 
 
