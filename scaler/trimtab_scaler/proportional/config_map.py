@@ -7,7 +7,7 @@ keys are skipped, null is absent, and a whole number may not be written as 1.0 o
 import difflib
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from trimtab_core.errors import TrimtabError, shorten
@@ -25,16 +25,29 @@ def parse_parameters(data: Mapping[str, str]) -> Linear | Ladder:
         found = shorten(", ".join(map(repr, sorted(data))), 120) or "none"
         raise TrimtabError(f"expected one key, linear or ladder, but found {found}. Keep just one of the two")
     [(mode, text)] = data.items()
-    fields = _Fields(mode, parse_object(text, mode))
+    fields = _Fields(mode, _parse_object(text, mode))
     parameters = _linear(fields) if mode == "linear" else _ladder(fields)
     check(parameters)
     return parameters
 
 
-def parse_object(text: str, where: str) -> dict[str, Any]:
+def default_data(text: str, where: str) -> dict[str, str]:
+    """The `data` that JSON such as `{"linear": {...}}` stands for, spelt as Go would: 2.0 becomes 2."""
+    return {
+        mode: json.dumps(value, separators=(",", ":"), sort_keys=True)
+        for mode, value in _parse_object(text, where, _plainest_number).items()
+    }
+
+
+def _plainest_number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _parse_object(text: str, where: str, read_float: Callable[[str], float] = float) -> dict[str, Any]:
     advice = "Write strict JSON, with double quotes and no trailing comma"
     try:
-        value = json.loads(text, parse_constant=_refuse_constant)
+        value = json.loads(text, parse_float=read_float, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise TrimtabError(f"{where}: not valid JSON at {place}. {advice}") from None
@@ -99,7 +112,9 @@ class _Fields:
         return min(value, MAX_INT32)
 
     def _refuse(self, where: str, value: Any, wanted: str) -> NoReturn:
-        raise TrimtabError(f"{self._mode}.{where}: cannot use {shorten(json.dumps(value), 60)}. Write {wanted}")
+        raise TrimtabError(
+            f"{self._mode}.{where}: cannot use {shorten(json.dumps(value), 60)}. Write {wanted}"
+        )
 
 
 def _linear(fields: _Fields) -> Linear:
