@@ -8,6 +8,7 @@ from trimtab.commands.adapter import adapter
 from trimtab.commands.check import check
 from trimtab.commands.crds import crds
 from trimtab.commands.demo import demo
+from trimtab.commands.proportional import proportional
 from trimtab.commands.serve import serve
 from trimtab_core.errors import TrimtabError
 
@@ -29,7 +30,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[adapter, check, crds, demo, serve],
+    commands=[adapter, check, crds, demo, proportional, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")
