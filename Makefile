@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup wheel lock bench-adapter
+.PHONY: demo test lint setup wheel lock bench-adapter bench-replicas
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -21,6 +21,9 @@ lint: $(READY)  ## Run ruff, mypy and import-linter
 
 bench-adapter: $(READY)  ## Measure against prometheus-adapter, whose binary is at PEER_ADAPTER
 	$(BIN)/python -m benchmarks.adapter $(ARGS)
+
+bench-replicas: $(READY)  ## Measure the replica loop beside the stock HPA
+	$(BIN)/python -m benchmarks.replicas $(ARGS)
 
 setup: $(READY)  ## Make the virtual environment
 

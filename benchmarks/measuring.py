@@ -77,17 +77,17 @@ class Scoreboard:
         target = f"at least {at_least:g}" if at_least else f"at most {at_most:g}" if at_most else ""
         self._record(name, ours, f"peer {peer:9.3f}  ratio {ratio:7.3f}", target, met=met)
 
-    def bound(self, name: str, ours: float, *, under: float, peer: float | None = None) -> None:
-        self._record(
-            name, ours, "" if peer is None else f"peer {peer:9.3f}", f"under {under:g}", met=ours < under
-        )
+    def bound(self, name: str, ours: float, *, under: float | None, peer: float | None = None) -> None:
+        """With no limit, the figure is only reported."""
+        beside = "" if peer is None else f"peer {peer:9.3f}"
+        self._record(name, ours, beside, f"under {under:g}" if under else "", met=not under or ours < under)
 
     def _record(self, name: str, ours: float, beside: str, target: str, *, met: bool) -> None:
         self.figures[name] = ours
         if not met:
             self.missed.append(name)
         verdict = f"{target}: {'met' if met else 'MISSED'}" if target else ""
-        print(f"{name:36} trimtab {ours:10.3f}  {beside:30} {verdict}", flush=True)
+        print(f"{name:36} {ours:10.3f}  {beside:30} {verdict}", flush=True)
 
     def finish(self) -> int:
         print(

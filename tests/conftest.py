@@ -47,7 +47,11 @@ def clock():
 @pytest.fixture(scope="session")
 async def sandbox():
     """One cluster for the whole run, with a node that has room for everything but the node tests' pods."""
-    async with open_sandbox({"sync-period": "1s", "downscale-stabilization": "0s"}, "500ms") as box:
+    hpa = {
+        "horizontal-pod-autoscaler-sync-period": "1s",
+        "horizontal-pod-autoscaler-downscale-stabilization": "0s",
+    }
+    async with open_sandbox(hpa, "500ms") as box:
         await box.kubelet.add_node("roomy", {"cpu": "1000", "memory": "1000Gi", "pods": "1000"})
         yield box
 

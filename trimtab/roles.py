@@ -24,7 +24,8 @@ _CLUSTER_RULES = {
         _may("list watch", "trimtab.dev", "autoscalers"),
         _may("update", "trimtab.dev", "autoscalers/status"),
         _may("get update", "*", "*/scale"),
-        _may("list watch", "", "pods replicationcontrollers"),
+        _may("list watch", "", "pods replicationcontrollers nodes configmaps"),
+        _may("list watch", "keda.sh", "scaledobjects"),
         _may("list watch", "apps", "deployments replicasets statefulsets"),
         _may("list watch", "autoscaling", "horizontalpodautoscalers"),
         _may("list watch", "apiregistration.k8s.io", "apiservices"),
@@ -64,8 +65,13 @@ def rbac_manifests(role: str, namespace: str, account: str) -> list[Manifest]:
     manifests = [rbac("ClusterRole", "", name, rules=_CLUSTER_RULES[role]), binding("ClusterRole", "", name)]
     if role == "adapter":
         return [*manifests, binding("Role", "kube-system", "extension-apiserver-authentication-reader")]
-    lease = [
+    own = [
         _may("create", "coordination.k8s.io", "leases"),
         _may("get update", "coordination.k8s.io", "leases") | {"resourceNames": [name]},
     ]
-    return [*manifests, rbac("Role", namespace, name, rules=lease), binding("Role", namespace, name)]
+    if role == "replicas":  # the alerts that its webhook receives
+        own += [
+            _may("create", "", "configmaps"),
+            _may("get update", "", "configmaps") | {"resourceNames": ["trimtab-alerts"]},
+        ]
+    return [*manifests, rbac("Role", namespace, name, rules=own), binding("Role", namespace, name)]

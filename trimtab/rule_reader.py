@@ -13,7 +13,7 @@ from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import PODS
 from trimtab_core.prometheus import answers
 from trimtab_core.quantities import float_to_milli
-from trimtab_scaler.replicas.observation import Reading, Sample
+from trimtab_scaler.replicas.observation import Evidence, Reading, Sample
 from trimtab_scaler.replicas.reader import Workload, described, pod_usage
 from trimtab_scaler.resources.metrics import (
     ExternalSource,
@@ -49,7 +49,7 @@ class RuleReader:
             if (milli := pod_usage(source, _by_container(pod, containers))) is not None:
                 time = min(sample.time for sample in containers.values())
                 samples[pod.metadata.name] = Sample(milli, time, rules.window_seconds)
-        return _reading(found, samples)
+        return _reading(found, samples, per_pod=True)
 
     async def _external(self, source: ExternalSource, workload: Workload) -> Reading:
         found = await self.values.external(
@@ -73,9 +73,8 @@ class RuleReader:
             names = [name]
         origin = await self.catalog.custom(resource, source.metric.name)
         found = await self.values.objects(origin, resource, namespace, names, source.metric.series_selector())
-        return _reading(
-            found, {name: Sample(float_to_milli(sample.value)) for name, sample in found.values.items()}
-        )
+        samples = {name: Sample(float_to_milli(sample.value)) for name, sample in found.values.items()}
+        return _reading(found, samples, per_pod=resource == PODS)
 
 
 def _names(workload: Workload) -> list[str]:
@@ -91,8 +90,13 @@ def _by_container(pod: Pod, samples: Mapping[str, answers.Sample]) -> dict[str, 
     return dict.fromkeys(expected) | usage if usage.keys() & expected else usage
 
 
-def _reading(found: Found[Any], samples: Mapping[str, Sample], gap: str = "") -> Reading:
+def _reading(
+    found: Found[Any], samples: Mapping[str, Sample], gap: str = "", *, per_pod: bool = False
+) -> Reading:
     if not samples:
-        return Reading(problem=found.why_empty())
+        return Reading(problem=found.why_empty(), origin=found.origin)
     problem = found.partial or gap
-    return Reading(samples, problem and f"{problem} ({found.origin})", found.origin)
+    origin = found.origin
+    pod_label = origin.scope.group_by[0] if per_pod else "pod"
+    evidence = Evidence(lambda: origin.template.render(origin.scope), pod_label=pod_label)
+    return Reading(samples, problem and f"{problem} ({origin})", origin, evidence=evidence)

@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 
 from trimtab.settings import Settings
 from trimtab_adapter.role import AdapterOptions, open_adapter
-from trimtab_adapter.rules.builtin import builtin_rules, cadvisor_rules
+from trimtab_adapter.rules.builtin import builtin_rules
 from trimtab_adapter.rules.catalog import Catalog
 from trimtab_adapter.rules.loading import RulesFile
 from trimtab_adapter.rules.series import SeriesListing
@@ -22,7 +22,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.kube import client as kube_client
 from trimtab_core.kube.cluster import Cluster
 from trimtab_core.prometheus import client as prometheus_client
-from trimtab_core.prometheus.batching import Batcher, BatchMetrics
+from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.runtime import Election, Role, Runtime
 from trimtab_core.serving import background, listen, probe_handler
 
@@ -68,7 +68,9 @@ async def run_service(options: ServiceOptions) -> None:
         gating = [roles["adapter"]] if "adapter" in roles else list(roles.values())
         if options.probe_port:
             probes = probe_handler(
-                registry, lambda: next(filter(None, (r.unready_reason() for r in gating)), None)
+                registry,
+                lambda: next(filter(None, (r.unready_reason() for r in gating)), None),
+                runtime.routes,
             )
             await stack.enter_async_context(listen(probes, options.adapter.bind_address, options.probe_port))
         log.info("started", roles=list(roles), api_server=options.cluster.server, identity=identity)
@@ -81,23 +83,33 @@ async def run_service(options: ServiceOptions) -> None:
 
 async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncExitStack) -> dict[str, Role]:
     roles: dict[str, Role] = {}
+    settings, period = options.settings, options.period_seconds
     if options.metrics and options.roles & {"adapter", "replicas"}:
-        catalog, prometheus = await _start_rules(runtime, options.metrics, options.settings, stack)
-        batch_metrics, cache_ttl = BatchMetrics(runtime.registry), options.settings.metrics.cache_ttl
-
-        def values(max_age_seconds: float) -> RuleValues:
-            batcher = Batcher(prometheus, runtime.clock, batch_metrics, max_age_seconds)
-            return RuleValues(catalog, batcher, runtime.discovery)
-
+        catalog, prometheus = await _start_rules(runtime, options.metrics, settings, stack)
         if "adapter" in options.roles:
-            adapter = open_adapter(runtime, catalog, values(cache_ttl), options.adapter)
-            roles["adapter"] = await stack.enter_async_context(adapter)
+            batcher = Batcher(
+                prometheus, runtime.clock, runtime.prometheus_metrics, settings.metrics.cache_ttl
+            )
+            values = RuleValues(catalog, batcher, runtime.discovery)
+            roles["adapter"] = await stack.enter_async_context(
+                open_adapter(runtime, catalog, values, options.adapter)
+            )
         if "replicas" in options.roles:
-            # No pass is given the data that the one before it had.
-            fresh_values = values(min(cache_ttl, options.period_seconds / 2))
-            roles["replicas"] = _replicas_role(runtime, catalog, fresh_values, options)
+            from trimtab.scaler_wiring import replicas_role
+
+            roles["replicas"] = await replicas_role(
+                runtime,
+                catalog,
+                prometheus,
+                settings,
+                stack,
+                period_seconds=period,
+                serves_apis="adapter" in roles,
+            )
     if "nodes" in options.roles:
-        roles["nodes"] = await _nodes_role(runtime, options, stack)
+        from trimtab.scaler_wiring import nodes_role
+
+        roles["nodes"] = await nodes_role(runtime, settings.nodes, stack, period_seconds=period)
     return roles
 
 
@@ -105,7 +117,7 @@ async def _start_rules(
     runtime: Runtime, metrics: MetricsOptions, settings: Settings, stack: AsyncExitStack
 ) -> tuple[Catalog, prometheus_client.PrometheusClient]:
     prometheus = await stack.enter_async_context(
-        prometheus_client.connect(metrics.prometheus, runtime.clock, runtime.registry)
+        prometheus_client.connect(metrics.prometheus, runtime.clock, runtime.prometheus_metrics)
     )
     listing = SeriesListing(
         prometheus,
@@ -119,47 +131,6 @@ async def _start_rules(
     following = [file.follow(runtime.reloader, catalog.replace_rules)] if file else []
     await stack.enter_async_context(background(catalog.run(), *following))
     return catalog, prometheus
-
-
-# The scaler is imported only where it is used, which keeps a lone adapter small.
-
-
-def _replicas_role(runtime: Runtime, catalog: Catalog, values: RuleValues, options: ServiceOptions) -> Role:
-    from trimtab.rule_reader import RuleReader
-    from trimtab_scaler.replicas.role import ReplicaOptions, ReplicasRole
-    from trimtab_scaler.replicas.rules import Defaults
-
-    settings = options.settings.replicas
-    defaults = Defaults(
-        tolerance=settings.tolerance,
-        scale_down_window_seconds=settings.scale_down_window,
-        step_seconds=settings.step,
-        cpu_initialization_seconds=settings.cpu_initialization_period,
-        initial_readiness_delay_seconds=settings.initial_readiness_delay,
-    )
-    reader = RuleReader(
-        catalog, values, runtime.discovery, cadvisor_rules(options.settings.metrics.rate_window)
-    )
-    serves_apis = "adapter" in options.roles
-    return ReplicasRole(
-        runtime,
-        reader,
-        ReplicaOptions(options.period_seconds, settings.status_refresh, serves_apis, defaults),
-    )
-
-
-async def _nodes_role(runtime: Runtime, options: ServiceOptions, stack: AsyncExitStack) -> Role:
-    from trimtab_scaler.nodes.role import NodesRole
-    from trimtab_scaler.nodes.state import Timing
-    from trimtab_scaler.providers.loading import load_provider
-
-    settings = options.settings.nodes
-    providers = {
-        name: await stack.enter_async_context(load_provider(name)(provider_settings or {}))
-        for name, provider_settings in settings.providers.items()
-    }
-    timing = Timing(settings.unneeded_time, settings.provision_time, settings.back_off)
-    return NodesRole(runtime, providers, timing, options.period_seconds)
 
 
 async def _complain_while_unready(roles: Mapping[str, Role], clock: Clock) -> None:

@@ -31,7 +31,21 @@ class ReplicaSettings(Model):
     step: Duration = 15
     cpu_initialization_period: Duration = 300
     initial_readiness_delay: Duration = 30
+    settle_time: Duration = 180
     status_refresh: Duration = 30
+    status_budget: float = Field(5, gt=0)
+    query_budget: float = Field(50, gt=0)
+    confine_queries: bool = False
+    namespace_label: str = Field("namespace", min_length=1)
+
+
+class ServerSettings(Access):
+    url: str = Field(repr=False)
+
+
+class AlertSettings(Model):
+    webhook_token_file: Path | None = None
+    expiry: _AtLeastASecond = 4.5 * 3600
 
 
 class NodeSettings(Model):
@@ -43,6 +57,8 @@ class NodeSettings(Model):
 
 class Settings(Model):
     prometheus: Access = Access()
+    servers: dict[str, ServerSettings] = {}
+    alerts: AlertSettings = AlertSettings()
     metrics: MetricSettings = MetricSettings()
     leader_election: LeaderElectionSettings = LeaderElectionSettings()
     replicas: ReplicaSettings = ReplicaSettings()

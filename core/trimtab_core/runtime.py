@@ -12,9 +12,10 @@ from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.events import EventRecorder
 from trimtab_core.kube.lease import Lease
 from trimtab_core.kube.writer import Writer
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.reloading import Reloader
 from trimtab_core.runner import RunnerMetrics
-from trimtab_core.serving import background
+from trimtab_core.serving import Handler, background
 
 
 class Role(Protocol):
@@ -40,6 +41,9 @@ class Runtime:
         self.registry = registry
         self.election = election
         self.discovery = Discovery(kube, clock)
+        self.prometheus_metrics = PrometheusMetrics(registry)
+        self.routes: dict[str, Handler] = {}
+        """What roles serve on the plain HTTP port, beside the probes."""
         self.reloader = Reloader(clock, registry)
         self.runner_metrics = RunnerMetrics(registry)
         self.leader_gauge = Gauge(

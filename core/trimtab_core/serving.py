@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -40,11 +40,15 @@ async def listen(
         await runner.cleanup()
 
 
-def probe_handler(registry: CollectorRegistry, unready_reason: Callable[[], str | None]) -> Handler:
-    """`/metrics`, `/healthz` (the event loop answers) and `/readyz`."""
+def probe_handler(
+    registry: CollectorRegistry, unready_reason: Callable[[], str | None], routes: Mapping[str, Handler]
+) -> Handler:
+    """`/metrics`, `/healthz` (the event loop answers), `/readyz` and any other routes."""
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         match request.path:
+            case path if path in routes:
+                return await routes[path](request)
             case "/metrics":
                 return web.Response(
                     body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST}

@@ -15,8 +15,9 @@ from trimtab_adapter.rules.query import QueryTemplate, Scope, one_of
 from trimtab_core.clock import Clock
 from trimtab_core.prometheus import syntax
 from trimtab_core.prometheus.access import Access, parse_urls
-from trimtab_core.prometheus.batching import Batcher, BatchMetrics
+from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.client import Endpoint, connect
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 
 # Every pod name is in every namespace, and `a.1` as a regular expression would match `ax1`.
 SPACES, PODS, CODES = ("n1", "n2", "n3"), ("a.1", "ax1", "b", "c"), ("200", "500")
@@ -25,7 +26,7 @@ TAILS = ("* 2", "> 300", "or vector(0)", "/ scalar(sum(w_info))", f"/ scalar(sum
 
 
 def client(url):
-    return connect(Endpoint(parse_urls(url), Access()), Clock(), CollectorRegistry())
+    return connect(Endpoint(parse_urls(url), Access()), Clock(), PrometheusMetrics(CollectorRegistry()))
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +124,7 @@ async def test_widened_and_direct_answers_agree(prometheus):
         source = expression(rng, rng.randint(1, 3))
         template = QueryTemplate(source.replace(G, "code") if external else source)
         registry = CollectorRegistry()
-        batcher = Batcher(prometheus, Clock(), BatchMetrics(registry), 60)
+        batcher = Batcher(prometheus, Clock(), PrometheusMetrics(registry), 60)
         asked = list(scopes(rng, external=external))
         if template.batching(asked[0])[0] is None:
             seen["refused"] += 1
@@ -162,7 +163,7 @@ async def test_widened_and_direct_answers_agree(prometheus):
 )
 async def test_what_is_widened_and_that_the_rest_is_asked_as_written(prometheus, source, widens):
     template, asked = QueryTemplate(source), list(scopes(random.Random(1), external=False))
-    batcher = Batcher(prometheus, Clock(), BatchMetrics(CollectorRegistry()), 60)
+    batcher = Batcher(prometheus, Clock(), PrometheusMetrics(CollectorRegistry()), 60)
     assert (template.batching(asked[0])[0] is not None) is widens
     answers = await asyncio.gather(
         *(batcher.batched(*template.batching(s), lambda s=s: template.render(s)) for s in asked)

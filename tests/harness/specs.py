@@ -86,3 +86,13 @@ def widget(namespace, name, size, running=None, selector=None, kind="Widget"):
         "selector": f"app={name}" if selector is None else selector,
     }
     return manifest("example.com/v1", kind, namespace, name, spec={"size": size}, status=status)
+
+
+def query_metric(query, **fields):
+    target = _target(**{key: fields.pop(key) for key in ("average", "value") if key in fields})
+    return {"type": "Prometheus", "prometheus": {"query": query, "target": target, **fields}}
+
+
+def source(kind, **fields):
+    """An Alert, Schedule or Proportional metric."""
+    return {"type": kind, kind.lower(): fields}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.services import kubectl
+from trimtab.checking import check_file
 from trimtab.settings import Settings
 from trimtab_adapter.rules.loading import load_rules
 from trimtab_core.documents import parse_documents, validate
@@ -56,3 +58,12 @@ def test_the_settings_shown_are_all_of_them_at_their_defaults():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "deploy/examples").glob("*.yaml")), ids=lambda path: path.name
+)
+async def test_each_example_passes_check_and_the_api_server(sandbox, path):
+    assert check_file(path).problems == []
+    code, _, errors = await kubectl(sandbox, "apply", "--dry-run=server", "--validate=strict", "-f", path)
+    assert code == 0, errors

@@ -32,7 +32,7 @@ class Demo:
     async def run(self) -> None:
         self._view.say("Starting etcd, the Kubernetes control plane, Prometheus and trimtab on loopback.")
         self._view.say("Those are real. The kubelet, the applications and the cloud are simulated.")
-        async with open_sandbox({"sync-period": "2s"}) as sandbox:
+        async with open_sandbox({"horizontal-pod-autoscaler-sync-period": "2s"}) as sandbox:
             await self._set_up(sandbox)
             with self._view.running():
                 await self._play(sandbox)

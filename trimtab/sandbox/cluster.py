@@ -40,13 +40,15 @@ class Sandbox:
 
 
 @asynccontextmanager
-async def open_sandbox(hpa_flags: Mapping[str, str], scrape_interval: str = "1s") -> AsyncIterator[Sandbox]:
-    """A cluster with trimtab's CRDs and no nodes. `hpa_flags` follow `--horizontal-pod-autoscaler-`."""
+async def open_sandbox(
+    manager_flags: Mapping[str, str], scrape_interval: str = "1s"
+) -> AsyncIterator[Sandbox]:
+    """A cluster with trimtab's CRDs and no nodes. `manager_flags` go to kube-controller-manager."""
     binaries, clock, exporter = await find_binaries(), Clock(), Exporter()
     async with AsyncExitStack() as stack:
         processes = stack.enter_context(process_group())
         exporter_port = await stack.enter_async_context(listen(exporter.handle, LOOPBACK, 0))
-        prometheus = PrometheusServer(processes, binaries["prometheus"], exporter_port, scrape_interval)
+        prometheus = PrometheusServer(processes, binaries["prometheus"], [exporter_port], scrape_interval)
         control_plane = ControlPlane(processes, binaries)
         control_plane.start_api_server()
         kube = await stack.enter_async_context(connect(find_cluster(control_plane.kubeconfig), clock))
@@ -56,7 +58,7 @@ async def open_sandbox(hpa_flags: Mapping[str, str], scrape_interval: str = "1s"
 
         admin = Admin(kube, clock)
         await admin.apply(*definitions())
-        control_plane.start_controllers(hpa_flags)
+        control_plane.start_controllers(manager_flags)
         pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)
         applications = Applications(kube, pods, clock)
         exporter.collectors.append(applications.collect)

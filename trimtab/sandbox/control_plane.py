@@ -96,7 +96,7 @@ class ControlPlane:
         }
         self._start("kube-apiserver", api_server)
 
-    def start_controllers(self, hpa_flags: Mapping[str, str]) -> None:
+    def start_controllers(self, manager_flags: Mapping[str, str]) -> None:
         shared = {"leader-elect": "false", "secure-port": 0, "kube-api-qps": 200, "kube-api-burst": 400}
         manager = {
             "kubeconfig": self.certificate_kubeconfig("system:kube-controller-manager"),
@@ -105,7 +105,7 @@ class ControlPlane:
             "controllers": "*,-node-lifecycle-controller",
             "root-ca-file": self.authority_file,
             "flex-volume-plugin-dir": self._directory / "volume-plugins",
-            **{f"horizontal-pod-autoscaler-{name}": value for name, value in hpa_flags.items()},
+            **manager_flags,
         }
         self._start("kube-controller-manager", shared | manager)
         self._start(

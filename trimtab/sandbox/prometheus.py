@@ -2,6 +2,7 @@
 
 import json
 import signal
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from trimtab.sandbox.control_plane import flags
@@ -11,24 +12,29 @@ from trimtab.sandbox.waiting import answers_ok, until
 
 class PrometheusServer:
     def __init__(
-        self, processes: ProcessGroup, binary: Path, exporter_port: int, scrape_interval: str
+        self,
+        processes: ProcessGroup,
+        binary: Path,
+        target_ports: Sequence[int],
+        scrape_interval: str,
+        more_config: Mapping[str, object] | None = None,
     ) -> None:
         self._processes = processes
-        address = f"{LOOPBACK}:{processes.free_port()}"
-        self.url = f"http://{address}"
-        scrape = {
-            "job_name": "sandbox",
-            "static_configs": [{"targets": [f"{LOOPBACK}:{exporter_port}"]}],
-            "honor_labels": True,
+        port = processes.free_port()
+        self._name = f"prometheus-{port}"
+        self.url = f"http://{LOOPBACK}:{port}"
+        targets = [{"targets": [f"{LOOPBACK}:{target}" for target in target_ports]}]
+        config = {
+            "global": {"scrape_interval": scrape_interval, "evaluation_interval": scrape_interval},
+            "scrape_configs": [{"job_name": "sandbox", "static_configs": targets, "honor_labels": True}],
+            **(more_config or {}),
         }
-        config_file = processes.directory / "prometheus.json"
-        config_file.write_text(
-            json.dumps({"global": {"scrape_interval": scrape_interval}, "scrape_configs": [scrape]})
-        )
+        config_file = processes.directory / f"{self._name}.json"
+        config_file.write_text(json.dumps(config))
         options = {
             "config.file": config_file,
-            "storage.tsdb.path": processes.directory / "prometheus",
-            "web.listen-address": address,
+            "storage.tsdb.path": processes.directory / self._name,
+            "web.listen-address": f"{LOOPBACK}:{port}",
         }
         self._command = [binary, *flags(options)]
         self.process = self._launch()
@@ -45,4 +51,4 @@ class PrometheusServer:
         await self.wait_ready()
 
     def _launch(self) -> Process:
-        return self._processes.start("prometheus", self._command)
+        return self._processes.start(self._name, self._command)

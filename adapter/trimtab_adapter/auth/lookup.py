@@ -13,7 +13,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.files import read_file
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeClient
-from trimtab_core.kube.objects import Metadata, Slim
+from trimtab_core.kube.objects import ConfigMap
 from trimtab_core.kube.resources import CONFIG_MAPS
 from trimtab_core.reloading import Reloader, fingerprint
 
@@ -32,11 +32,6 @@ class TrustOptions:
     tolerate_failure: bool = False
 
 
-class _ConfigMap(Slim, frozen=True):
-    metadata: Metadata
-    data: dict[str, str] = {}
-
-
 class TrustLookup:
     def __init__(self, kube: KubeClient, clock: Clock, options: TrustOptions) -> None:
         self._options = options
@@ -47,7 +42,7 @@ class TrustLookup:
         self._cache = WatchCache(
             kube,
             CONFIG_MAPS,
-            _ConfigMap,
+            ConfigMap,
             clock=clock,
             namespace=_NAMESPACE,
             field_selector=f"metadata.name={_NAME}",
@@ -82,7 +77,7 @@ class TrustLookup:
             {key: read_file(path, key).decode(errors="replace") for key, path in files.items()},
         )
 
-    def _changed(self, _old: _ConfigMap | None, new: _ConfigMap | None) -> None:
+    def _changed(self, _old: ConfigMap | None, new: ConfigMap | None) -> None:
         if new is None:
             return  # the API server writes it again within moments
         try:

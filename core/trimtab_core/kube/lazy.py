@@ -25,21 +25,33 @@ class LazyCaches(Generic[T]):
     ) -> None:
         self._new_cache = partial(WatchCache, kube, shape=shape, clock=clock, index=index)
         self._on_change = on_change
-        self._caches: dict[tuple[Resource, str], WatchCache[T]] = {}
+        self._caches: dict[tuple[str, ...], WatchCache[T]] = {}
         self._unstarted: asyncio.Queue[WatchCache[T]] = asyncio.Queue()
 
     async def of(self, resource: Resource, field_selector: str = "") -> WatchCache[T] | None:
         """None while the kind cannot be watched, as when RBAC does not allow it."""
-        cache = self._caches.get((resource, field_selector))
+        cache = await self._started(resource, field_selector, "")
+        return None if cache.error else cache
+
+    async def required(
+        self, resource: Resource, field_selector: str = "", namespace: str = ""
+    ) -> WatchCache[T]:
+        cache = await self._started(resource, field_selector, namespace)
+        cache.require_current()
+        return cache
+
+    async def _started(self, resource: Resource, field_selector: str, namespace: str) -> WatchCache[T]:
+        key = resource.plural, resource.group, field_selector, namespace
+        cache = self._caches.get(key)
         if cache is None:
-            cache = self._caches[resource, field_selector] = self._new_cache(
-                resource, field_selector=field_selector
+            cache = self._caches[key] = self._new_cache(
+                resource, field_selector=field_selector, namespace=namespace
             )
             cache.subscribe(self._on_change)
             self._unstarted.put_nowait(cache)
         if cache.error:
             await cache.wait_tried()
-        return None if cache.error else cache
+        return cache
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as watches:

@@ -82,6 +82,11 @@ class MetadataOnly(Named, frozen=True):
     metadata: Metadata
 
 
+class ConfigMap(Slim, frozen=True):
+    metadata: Metadata
+    data: dict[str, str] = {}
+
+
 class StatusCondition(Slim, frozen=True):
     type: str
     status: str

@@ -56,6 +56,14 @@ class Pod(Slim, frozen=True):
         return self.status.phase == "Running" and ready is not None and ready.status == "True"
 
     @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_alive(self) -> bool:
+        return self.metadata.deletion_timestamp is None and not self.is_finished
+
+    @property
     def is_unschedulable(self) -> bool:
         """The scheduler has tried and found no node. A gated pod has not been tried."""
         scheduled = find_condition(self.status.conditions, "PodScheduled")

@@ -11,12 +11,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from prometheus_client import CollectorRegistry, Counter
-
+from trimtab_core.budget import Budget
 from trimtab_core.clock import Clock
 from trimtab_core.expiring import ExpiringCache
-from trimtab_core.prometheus.answers import Answer, Outcome, Sample
+from trimtab_core.prometheus.answers import Answer, History, Outcome, Sample
 from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.widening import WideQuery
 
 Wanted = tuple[tuple[str, ...], ...]
@@ -25,20 +25,9 @@ Wanted = tuple[tuple[str, ...], ...]
 _DEMAND_SECONDS = 75.0  # so that a caller on a one-minute period is remembered
 _IRREGULAR_SECONDS = 15.0  # after a caller comes unforeseen, everyone counts as due for this long
 _SUSPENSION_SECONDS = 60.0
-_MAX_BATCH_VALUES = 5000
+_MAX_BATCH_VALUES = 4000
 _MAX_MEMBERS = 20_000
-_CAPACITY = 2048
-
-
-class BatchMetrics:
-    def __init__(self, registry: CollectorRegistry) -> None:
-        reads = Counter(
-            "trimtab_metric_reads_total",
-            "Reads of a metric: by a query of their own, or from a batch that may serve others too.",
-            ["way"],
-            registry=registry,
-        )
-        self.alone, self.batched = reads.labels("alone"), reads.labels("batched")
+_CAPACITY = 8192
 
 
 @dataclass(slots=True, eq=False)
@@ -48,8 +37,8 @@ class _Batch:
     is_open: bool = True
     """More callers may join until the query is sent."""
     landed: asyncio.Event = field(default_factory=asyncio.Event)
-    samples: dict[tuple[str, ...], list[Sample]] | None = None
-    """By the values of the keys. None if the query failed or was partial."""
+    results: "_Results | None" = None
+    """None if the query failed or was partial, and again once it has expired."""
     task: asyncio.Task[None] | None = None
 
     def add(self, wanted: Wanted) -> bool:
@@ -58,6 +47,9 @@ class _Batch:
         for values, more in zip(self.values, wanted, strict=True):
             values.update(more)
         return True
+
+    def release(self) -> None:
+        self.results, self.values = None, []
 
     def covers(self, wanted: Wanted) -> bool:
         return all(map(set.issuperset, self.values, wanted))
@@ -83,25 +75,44 @@ class _Family:
 
 class Batcher:
     def __init__(
-        self, prometheus: PrometheusClient, clock: Clock, metrics: BatchMetrics, max_age_seconds: float
+        self,
+        prometheus: PrometheusClient,
+        clock: Clock,
+        metrics: PrometheusMetrics,
+        max_age_seconds: float,
+        budget: Budget | None = None,
     ) -> None:
         """With a `max_age_seconds` of 0, only identical calls that are in flight together are shared."""
         self._prometheus = prometheus
         self._clock = clock
         self._metrics = metrics
         self._max_age = max_age_seconds
+        self._budget = budget
         self._lead_seconds = max_age_seconds / 10
         self._families: ExpiringCache[WideQuery, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
         self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
 
     async def alone(self, query: str) -> Answer[Sample]:
         async def fetch() -> Answer[Sample]:
+            await self._wait_turn()
             expires = self._clock.monotonic() + self._max_age
             answer = await self._prometheus.instant(query)
             return answer if answer.problem else replace(answer, expires=expires)
 
         self._metrics.alone.inc()
         return await self._answers.get_or_fetch(query, fetch, lambda a: a.expires - self._clock.monotonic())
+
+    async def fresh(self, query: str) -> Answer[Sample]:
+        await self._wait_turn()
+        return await self._prometheus.instant(query)
+
+    async def raw(self, range_selector: str) -> Answer[History]:
+        await self._wait_turn()
+        return await self._prometheus.raw(range_selector)
+
+    async def _wait_turn(self) -> None:
+        if self._budget:
+            await self._budget.take()
 
     async def batched(
         self, wide: WideQuery | None, wanted: Wanted, narrow_query: Callable[[], str]
@@ -117,15 +128,14 @@ class Batcher:
         batch = self._batch_for(wide, family, wanted, now)
         if not batch.landed.is_set():
             await batch.landed.wait()
-        if batch.samples is None:
+        if batch.results is None:
             # The fault may lie with another caller's series, or with the batch's size.
             answer = await self.alone(narrow_query())
             if not answer.problem:
                 family.suspended_until = now + _SUSPENSION_SECONDS
             return answer
         self._metrics.batched.inc()
-        fixed, by_key = tuple([values[0] for values in wanted[:-1]]), batch.samples
-        samples = [sample for last in wanted[-1] for sample in by_key.get((*fixed, last), ())]
+        samples = batch.results.pick(wanted)
         expires = batch.expires - self._lead_seconds
         return Answer(Outcome.VALUES if samples else Outcome.EMPTY, samples, expires=expires)
 
@@ -158,7 +168,7 @@ class Batcher:
                 return batch
             if is_known and len(batch.values[-1]) < _MAX_BATCH_VALUES // 2:  # it came unforeseen
                 family.irregular_until, family.swept_at = now + _IRREGULAR_SECONDS, -math.inf
-        batch = family.latest = _Batch(now + self._max_age, [set(values) for values in wanted])
+        batch = family.latest = _Batch(math.inf, [set(values) for values in wanted])
         batch.task = asyncio.create_task(self._send(wide, family, batch))
         self._families.put(wide, family, _DEMAND_SECONDS)
         return batch
@@ -166,8 +176,6 @@ class Batcher:
     def _add_those_due(self, family: _Family, batch: _Batch, now: float) -> None:
         is_full = False
         for wanted, member in list(family.members.items()):
-            if member.batch and now >= member.batch.expires:
-                member.batch = None  # let its samples go
             newest = member.next or member.batch
             due = batch.expires if now < family.irregular_until else max(now, member.asked_at + member.period)
             covered = newest is batch or (newest is not None and due < newest.expires - self._lead_seconds)
@@ -180,25 +188,63 @@ class Batcher:
 
     async def _send(self, wide: WideQuery, family: _Family, batch: _Batch) -> None:
         try:
+            await self._wait_turn()
             now = self._clock.monotonic()
+            batch.expires = now + self._max_age
             # A run of newcomers should not have every member looked at for each of them.
             if now - family.swept_at >= self._max_age / 2:
                 self._add_those_due(family, batch, now)
             batch.is_open = False
             answer = await self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
             if not answer.problem:
-                batch.samples = _by_key(wide, answer.items)
+                batch.results = _Results(wide, answer.items)
+                # Callers that ask rarely still point at it, and must not keep its samples alive.
+                self._clock.call_later(
+                    max(0.0, batch.expires - self._clock.monotonic()) + self._lead_seconds, batch.release
+                )
         finally:
-            if batch.samples is None:
+            if batch.results is None:
                 batch.expires = -math.inf
             batch.landed.set()
 
 
-def _by_key(wide: WideQuery, samples: Sequence[Sample]) -> dict[tuple[str, ...], list[Sample]]:
-    by_key: dict[tuple[str, ...], list[Sample]] = {}
-    for sample in samples:
-        labels = sample.labels or {}
-        by_key.setdefault(tuple([labels.get(key, "") for key in wide.keys]), []).append(sample)
-        for key in wide.hidden:
-            labels.pop(key, None)
-    return by_key
+class _Results:
+    """A wide answer, by the values of its keys. Most samples have no other label, and are kept as a bare
+    number."""
+
+    def __init__(self, wide: WideQuery, samples: Sequence[Sample]) -> None:
+        self._wide = wide
+        self._time = samples[0].time if samples else 0.0
+        self._found: dict[tuple[str, ...], dict[str, float | list[Sample]]] = {}
+        for sample in samples:
+            labels = sample.labels or {}
+            *fixed, last = values = [labels.get(key, "") for key in wide.keys]
+            by_last = self._found.setdefault(tuple(fixed), {})
+            if (
+                last not in by_last
+                and len(labels) == len(values)
+                and all(values)
+                and sample.time == self._time
+            ):
+                by_last[last] = sample.value
+                continue
+            for key in wide.hidden:
+                labels.pop(key, None)
+            earlier = by_last.get(last)
+            by_last[last] = together = (
+                earlier if isinstance(earlier, list) else self._expand(fixed, last, earlier)
+            )
+            together.append(sample)
+
+    def pick(self, wanted: Wanted) -> list[Sample]:
+        fixed = [values[0] for values in wanted[:-1]]
+        by_last = self._found.get(tuple(fixed), {})
+        return [sample for last in wanted[-1] for sample in self._expand(fixed, last, by_last.get(last))]
+
+    def _expand(self, fixed: list[str], last: str, found: float | list[Sample] | None) -> list[Sample]:
+        if not isinstance(found, float):
+            return found or []
+        labels = dict(zip(self._wide.keys, (*fixed, last), strict=True))
+        for key in self._wide.hidden:
+            del labels[key]
+        return [Sample(labels, found, self._time)]

@@ -9,7 +9,6 @@ from typing import TypeVar
 import aiohttp
 import msgspec
 import structlog
-from prometheus_client import CollectorRegistry, Histogram
 from yarl import URL
 
 from trimtab_core.clock import Clock
@@ -18,6 +17,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.http_errors import cause_of
 from trimtab_core.prometheus.access import Access
 from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.replies import read_histories, read_names, read_reply, read_samples, read_series
 from trimtab_core.prometheus.sigv4 import Signer
 from trimtab_core.prometheus.transport import Server
@@ -38,22 +38,21 @@ class Endpoint:
 
 class PrometheusClient:
     def __init__(
-        self, servers: Sequence[Server], access: Access, clock: Clock, registry: CollectorRegistry
+        self, servers: Sequence[Server], access: Access, clock: Clock, metrics: PrometheusMetrics
     ) -> None:
         self._servers = list(servers)
         self._timeout_seconds = access.timeout
         self._clock = clock
         self._slots = asyncio.Semaphore(access.concurrency)
-        self._duration = Histogram(
-            "trimtab_prometheus_request_duration_seconds",
-            "Length of calls to Prometheus.",
-            ["call", "outcome"],
-            registry=registry,
-        )
+        self._duration = metrics.duration
 
     async def instant(self, query: str) -> Answer[Sample]:
         """Evaluated at the server's own time, so that our clock being off cannot empty a window."""
         return await self._call("query", {"query": query}, read_samples)
+
+    async def raw(self, range_selector: str) -> Answer[History]:
+        """The stored samples, with their own timestamps, for a selector such as `up[5m]`."""
+        return await self._call("query", {"query": range_selector}, read_histories)
 
     async def range(self, query: str, start: float, end: float, step: float) -> Answer[History]:
         params = {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:g}"}
@@ -116,7 +115,7 @@ class PrometheusClient:
 
 @asynccontextmanager
 async def connect(
-    endpoint: Endpoint, clock: Clock, registry: CollectorRegistry
+    endpoint: Endpoint, clock: Clock, metrics: PrometheusMetrics
 ) -> AsyncIterator[PrometheusClient]:
     access = endpoint.access
 
@@ -130,4 +129,4 @@ async def connect(
         connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
     ) as session:
         servers = [Server(session, url, access, credentials, signer) for url in endpoint.urls]
-        yield PrometheusClient(servers, access, clock, registry)
+        yield PrometheusClient(servers, access, clock, metrics)

@@ -12,9 +12,10 @@ is refused, and then each narrow query is sent as it is.
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 import promql_parser as ast
 
@@ -37,12 +38,11 @@ _UNUSUAL_STRING = re.compile(r'`|\\[^\\"]')
 _OPERATORS = {"Equal": "=", "NotEqual": "!=", "Re": "=~", "NotRe": "!~"}
 
 
-@dataclass(frozen=True, slots=True)
-class WideQuery:
+class WideQuery(NamedTuple):
     keys: tuple[str, ...]
     hidden: frozenset[str]
     """Keys that the wide query's results have and the narrow one's do not."""
-    _text: str
+    text: str
 
     def render(self, values: Sequence[Sequence[str]]) -> str:
         """For each key, every value that is wanted."""
@@ -50,7 +50,7 @@ class WideQuery:
             Matcher(key, "=", wanted[0]) if len(wanted) == 1 else Matcher(key, "=~", any_of(wanted))
             for key, wanted in zip(self.keys, values, strict=True)
         )
-        return self._text.replace(_HOLE, ",".join(map(str, matchers)))
+        return self.text.replace(_HOLE, ",".join(map(str, matchers)))
 
 
 def widen(query: str, fixed: Sequence[str], spread: str | None = None) -> WideQuery | None:
@@ -58,19 +58,35 @@ def widen(query: str, fixed: Sequence[str], spread: str | None = None) -> WideQu
     keys = (*fixed, spread) if spread else tuple(fixed)
     if not keys or len(set(keys)) < len(keys) or {"le", "__name__"} & set(keys):
         return None
-    if _UNUSUAL_STRING.search(query.replace("\\\\", "")):
-        return None
     try:
-        tree = syntax.parse(query)
-        # With no keys the writer should change nothing, which checks it against the parser.
-        if syntax.parse(_Writer((), None).write(tree).text).prettify() != tree.prettify():
-            return None
+        tree = _parse_faithfully(query)
         wide = _Writer(keys, spread).write(tree)
     except ValueError:
         return None
     if wide.visible is None or KEY_VALUE in wide.text or isinstance(tree, ast.MatrixSelector):
         return None
     return WideQuery(keys, frozenset(keys) - wide.visible, wide.text)
+
+
+def rewrite(query: str, edit: Callable[[list[Matcher]], list[Matcher]]) -> str:
+    """The query with each selector's matchers edited. Raises ValueError if it cannot be written back
+    exactly."""
+    return _Writer((), None, edit).write(_parse_faithfully(query)).text
+
+
+def matchers_of(node: ast.VectorSelector | ast.MatrixSelector) -> list[Matcher]:
+    selector = node.vector_selector if isinstance(node, ast.MatrixSelector) else node
+    return [
+        Matcher(m.name, _OPERATORS[str(m.op).rpartition(".")[2]], m.value) for m in selector.matchers.matchers
+    ]
+
+
+def _parse_faithfully(query: str) -> ast.Expr:
+    tree = syntax.parse(query)
+    _require(not _UNUSUAL_STRING.search(query.replace("\\\\", "")))
+    # With no keys the writer should change nothing, which checks it against the parser.
+    _require(syntax.parse(_Writer((), None).write(tree).text).prettify() == tree.prettify())
+    return tree
 
 
 class _Unprovable(ValueError):
@@ -104,7 +120,10 @@ def _offset(node: ast.VectorSelector | ast.SubqueryExpr) -> str:
 
 
 class _Writer:
-    def __init__(self, keys: Sequence[str], spread: str | None) -> None:
+    def __init__(
+        self, keys: Sequence[str], spread: str | None, edit: Callable[[list[Matcher]], list[Matcher]] = list
+    ) -> None:
+        self._edit = edit
         self._keys = tuple(keys)
         self._key_set = frozenset(keys)
         self._spread = spread
@@ -146,9 +165,7 @@ class _Writer:
 
     def _selector(self, node: ast.VectorSelector, window: str) -> _Written:
         _require(not node.matchers.or_matchers)
-        matchers = [
-            Matcher(m.name, _OPERATORS[str(m.op).rpartition(".")[2]], m.value) for m in node.matchers.matchers
-        ]
+        matchers = self._edit(matchers_of(node))
         keyed = {Matcher(key, "=", KEY_VALUE) for key in self._keys}.intersection(matchers)
         _require(len(keyed) in (0, len(self._keys)))
         parts = [str(matcher) for matcher in matchers if matcher not in keyed] + ([_HOLE] if keyed else [])

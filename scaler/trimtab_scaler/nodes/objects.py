@@ -87,10 +87,6 @@ class PlacedPod(Pod, frozen=True):
         return owner is not None and owner.kind in ("DaemonSet", "Node")
 
     @property
-    def is_finished(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
-
-    @property
     def needs_its_node(self) -> bool:
         return not self.follows_its_node and not self.is_finished
 

@@ -22,6 +22,8 @@ from trimtab_scaler.resources.metrics import (
     ResourceSource,
 )
 
+_UNCHECKED = "staleness cannot be checked: another service supplies it"
+
 
 class _ContainerUsage(Slim, frozen=True):
     name: str
@@ -65,7 +67,9 @@ class ApiReader:
         # A pod with no figure is a missing pod, which has its own rules. A series with none spoils the sum.
         spoilt = len(samples) < len(found) and isinstance(source, ObjectSource | ExternalSource)
         spoilt |= reply.headers.get("Warning") == LEFT_OUT_WARNING
-        return Reading(samples, f"a value was NaN or infinite ({origin})" if spoilt else "", origin)
+        return Reading(
+            samples, f"a value was NaN or infinite ({origin})" if spoilt else "", origin, _UNCHECKED
+        )
 
     async def _route(self, source: HpaSource, workload: Workload) -> tuple[str, dict[str, Selector]]:
         if isinstance(source, ResourceSource):

@@ -1,13 +1,21 @@
-"""The replica decision: a pure function of the spec, what was observed, memory and the time."""
+"""The replica decision: a pure function of the spec, what was observed, memory and the time.
 
-from dataclasses import dataclass
+In order: a pause; a count that someone else lowered; the bounds; the largest floor; no shrinking on a
+failure; the windows; idleness; the rate limits; the ceilings.
+"""
+
 from enum import Enum, auto
 
+import msgspec
+from msgspec.structs import replace
+
+from trimtab_scaler.replicas.effort import begin_effort, follow_effort
+from trimtab_scaler.replicas.gathering import fallback_floor, gather
 from trimtab_scaler.replicas.limits import Limit, limit, stabilise
 from trimtab_scaler.replicas.memory import Change, Memory
 from trimtab_scaler.replicas.observation import Observation
-from trimtab_scaler.replicas.proposals import Proposal, Situation, propose
-from trimtab_scaler.replicas.rules import Defaults, resolve_rules
+from trimtab_scaler.replicas.proposal import Proposal, Situation
+from trimtab_scaler.replicas.rules import Defaults, Rules, resolve_rules
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 
 _HPA_DEFAULTS = Defaults()
@@ -15,29 +23,41 @@ _HPA_DEFAULTS = Defaults()
 
 class Basis(Enum):
     METRICS = auto()
+    PAUSED = auto()
+    RESTORED = auto()
     OUT_OF_BOUNDS = auto()
     AT_ZERO = auto()
     BAD_SELECTOR = auto()
     METRIC_FAILED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(msgspec.Struct, frozen=True):
     current: int
     desired: int
     basis: Basis
     memory: Memory
     """For the next pass if the count is not written."""
-    memory_once_written: Memory
+    memory_once_written: Memory = Memory()
     proposals: tuple[Proposal, ...] = ()
     winner: Proposal | None = None
+    fallback: int | None = None
+    proposed: int | None = None
+    """The largest floor."""
     stabilised: int | None = None
-    """The winning count after the windows, before rate limits and bounds."""
+    """That after the windows, and before idleness, rate limits and ceilings."""
     limit: Limit = Limit.NONE
 
 
-def needs_metrics(spec: AutoscalerSpec, replicas: int) -> bool:
-    return spec.min_replicas <= replicas <= spec.max_replicas
+def basis_without_metrics(spec: AutoscalerSpec, observation: Observation, memory: Memory) -> Basis | None:
+    """Where this gives a basis, the decision needs no readings, and so cannot be held up by them."""
+    current, pause = observation.replicas, observation.pause
+    if pause and not pause.scale_down_only:
+        return Basis.PAUSED
+    if current == 0 and not memory.asleep:
+        return Basis.AT_ZERO
+    if observation.in_charge and 0 < current < min(memory.own or 0, spec.max_replicas):
+        return Basis.RESTORED
+    return None if spec.min_replicas <= current <= spec.max_replicas else Basis.OUT_OF_BOUNDS
 
 
 def decide(
@@ -47,51 +67,139 @@ def decide(
     now: float,
     defaults: Defaults = _HPA_DEFAULTS,
 ) -> Decision:
-    current = observation.replicas
+    current, pause = observation.replicas, observation.pause
     rules = resolve_rules(spec.behavior, defaults)
     memory = memory.started(current, now)
+    basis = basis_without_metrics(spec, observation, memory)
+    if basis is None and observation.selector_problem:
+        basis = Basis.BAD_SELECTOR
+    if basis is not Basis.RESTORED:
+        memory = _accept_count(observation, memory, now)
 
-    def written(remembered: Memory, desired: int) -> Memory:
-        if desired == current:
-            return remembered
-        return remembered.with_change(Change(now, current, desired), rules.longest_period_seconds)
+    if basis is None:
+        decision = _from_proposals(spec, observation, rules, memory, now)
+    else:
+        decision = _without_metrics(spec, observation, basis, memory, now)
+    if pause and pause.scale_down_only and decision.desired < (floor := max(current, pause.replicas or 0)):
+        decision = replace(decision, desired=floor, limit=Limit.PAUSE)
+    return replace(decision, memory_once_written=_once_written(decision, observation, rules, now))
 
-    def hold(basis: Basis, proposals: tuple[Proposal, ...] = ()) -> Decision:
-        return Decision(current, current, basis, memory.blinded(now), memory.blinded(now), proposals)
 
-    if current == 0:
-        return hold(Basis.AT_ZERO)
-    if not needs_metrics(spec, current):
+def _accept_count(observation: Observation, memory: Memory, now: float) -> Memory:
+    current, pause = observation.replicas, observation.pause
+    ours = observation.in_charge and not (pause and not pause.scale_down_only)
+    own = current if ours and (current or memory.asleep) else None
+    if own == memory.own and not (current and memory.asleep):
+        return memory
+    if own and memory.own is not None and own != memory.own:
+        memory = replace(memory.with_reset(now), idle_since=None)
+    return replace(memory, own=own, asleep=memory.asleep and current == 0)
+
+
+def _once_written(decision: Decision, observation: Observation, rules: Rules, now: float) -> Memory:
+    memory, current, desired = decision.memory, decision.current, decision.desired
+    if desired == current:
+        return memory
+    if decision.basis is Basis.RESTORED:  # back where it was, so the rate limits have nothing to count
+        return replace(memory.with_reset(now), own=desired)
+    memory = memory.with_change(Change(now, current, desired), rules.longest_period_seconds)
+    effort = (memory.effort or begin_effort(decision.winner, desired)) if desired > current else None
+    own = None if decision.basis is Basis.PAUSED else desired
+    return replace(memory, own=own, asleep=desired == 0, effort=effort)
+
+
+def _without_metrics(
+    spec: AutoscalerSpec, observation: Observation, basis: Basis, memory: Memory, now: float
+) -> Decision:
+    current, pause = observation.replicas, observation.pause
+    if basis is Basis.RESTORED:
+        return Decision(
+            current, max(spec.min_replicas, min(memory.own or 0, spec.max_replicas)), basis, memory
+        )
+    if basis is Basis.OUT_OF_BOUNDS:
         too_many = current > spec.max_replicas
         bound, reason = (spec.max_replicas, Limit.MAXIMUM) if too_many else (spec.min_replicas, Limit.MINIMUM)
-        return Decision(current, bound, Basis.OUT_OF_BOUNDS, memory, written(memory, bound), limit=reason)
-    if observation.selector_problem:
-        return hold(Basis.BAD_SELECTOR)
+        return Decision(current, bound, basis, memory, limit=reason)
+    held_at = pause.replicas if basis is Basis.PAUSED and pause and pause.replicas is not None else current
+    return Decision(current, held_at, basis, memory.blinded(now))
 
+
+def _from_proposals(
+    spec: AutoscalerSpec, observation: Observation, rules: Rules, memory: Memory, now: float
+) -> Decision:
+    current = observation.replicas
     situation = Situation(observation, rules, memory.just_added(rules.up.step_seconds, now), now)
-    proposals = tuple(
-        propose(metric, reading, situation)
-        for metric, reading in zip(spec.effective_metrics, observation.readings, strict=True)
-    )
-    winner = max(
-        (p for p in proposals if p.replicas is not None), key=lambda p: p.replicas or 0, default=None
-    )
-    proposed = winner.replicas if winner else None
-    if proposed is None or (proposed < current and any(proposal.error for proposal in proposals)):
-        return hold(Basis.METRIC_FAILED, proposals)
+    proposals, memory = gather(spec, situation, memory)
+    fallback, memory = fallback_floor(spec.fallback, proposals, memory, now)
+    if memory.effort:
+        memory = replace(memory, effort=follow_effort(memory.effort, proposals, situation))
+
+    floors = [p for p in proposals if p.replicas is not None and (current or p.is_active)]
+    winner = max(floors, key=lambda p: p.replicas or 0, default=None)
+    proposed = max((winner.replicas or 0) if winner else 0, fallback or 0)
+    if winner and winner.replicas != proposed:
+        winner = None
+    has_failure = any(proposal.error for proposal in proposals)
+    is_active = bool(fallback) or any(proposal.is_active for proposal in proposals)
+    if has_failure and (proposed < current or not proposed):
+        memory = replace(memory, idle_since=None) if is_active else memory
+        decision = Decision(
+            current, current, Basis.METRIC_FAILED, memory.blinded(now), proposals=proposals, fallback=fallback
+        )
+        return _under_ceilings(spec, decision)
 
     memory = memory.sighted(now, rules.down.window_seconds)
+    idle_since = (
+        None if is_active or spec.min_replicas else now if memory.idle_since is None else memory.idle_since
+    )
+    if idle_since != memory.idle_since:
+        memory = replace(memory, idle_since=idle_since)
     stabilised = stabilise(proposed, current, rules, memory, now)
-    desired, reason = limit(stabilised, current, spec, rules, memory, now)
+    desired, reason = _to_and_from_zero(spec, stabilised, is_active, has_failure, situation, memory)
     memory = memory.with_proposal(proposed, now, max(rules.up.window_seconds, rules.down.window_seconds))
-    return Decision(
+    decision = Decision(
         current,
         desired,
         Basis.METRICS,
         memory,
-        written(memory, desired),
+        memory,
         proposals,
         winner,
+        fallback,
+        proposed,
         stabilised,
         reason,
     )
+    return _under_ceilings(spec, decision)
+
+
+def _to_and_from_zero(
+    spec: AutoscalerSpec,
+    wanted: int,
+    is_active: bool,
+    has_failure: bool,
+    situation: Situation,
+    memory: Memory,
+) -> tuple[int, Limit]:
+    """The rate limits and bounds, with the last replica governed by `idleSeconds` in place of the windows."""
+    current, now = situation.observation.replicas, situation.now
+    if spec.min_replicas:
+        return limit(wanted, current, spec, situation.rules, memory, now)
+    if current == 0:
+        # No policy keeps it asleep: any percentage of 0 is 0.
+        desired, reason = limit(wanted, current, spec, situation.rules, memory, now)
+        return max(desired, int(is_active)), reason
+    idle_enough = memory.idle_since is not None and now - memory.idle_since >= spec.idle_time
+    if idle_enough and not has_failure and wanted <= 1:
+        return limit(0, current, spec, situation.rules, memory, now)
+    desired, reason = limit(max(wanted, 1), current, spec, situation.rules, memory, now)
+    return desired, Limit.NOT_IDLE if desired == 1 and memory.idle_since is not None else reason
+
+
+def _under_ceilings(spec: AutoscalerSpec, decision: Decision) -> Decision:
+    ceilings = [(p.ceiling, Limit.SCHEDULE) for p in decision.proposals if p.ceiling is not None]
+    if decision.memory.cap is not None:
+        ceilings.append((decision.memory.cap, Limit.QUERY))
+    if ceilings and (lowest := min(ceilings))[0] < decision.desired:
+        return replace(decision, desired=max(lowest[0], spec.min_replicas), limit=lowest[1])
+    return decision

@@ -7,76 +7,124 @@ from trimtab_scaler.replicas import wording
 from trimtab_scaler.replicas.decide import Basis, Decision
 from trimtab_scaler.replicas.limits import Limit
 from trimtab_scaler.replicas.observation import Observation
-from trimtab_scaler.replicas.proposals import Proposal
+from trimtab_scaler.replicas.proposal import Proposal
 from trimtab_scaler.resources.conditions import Finding
+from trimtab_scaler.resources.pause import Pause
 
 ABLE_TO_SCALE = "AbleToScale"
 SCALING_ACTIVE = "ScalingActive"
 SCALING_LIMITED = "ScalingLimited"
 METRICS_HEALTHY = "MetricsHealthy"
 SELECTOR_SHARED = "SelectorShared"
+PAUSED = "Paused"
+SCALED_TO_ZERO = "ScaledToZero"
+FALLBACK = "Fallback"
+CONTESTED = "ReplicasContested"
+INEFFECTIVE = "ScalingIneffective"
 
 RESCALED = Finding(ABLE_TO_SCALE, True, "SucceededRescale", "the workload's scale was updated")
 _READY = Finding(ABLE_TO_SCALE, True, "ReadyForNewScale", "no stabilisation window holds the count")
+_HELD_DOWN = Finding(
+    ABLE_TO_SCALE, True, "ScaleUpStabilized", "lower proposals are still in the scale-up window"
+)
+_HELD_UP = Finding(
+    ABLE_TO_SCALE, True, "ScaleDownStabilized", "higher proposals are still in the scale-down window"
+)
+_HEALTHY = Finding(METRICS_HEALTHY, True, "AllMetricsRead", "every metric gave a value")
+_ASLEEP = Finding(SCALED_TO_ZERO, True, "Asleep", "trimtab set the count to 0, and will wake the workload")
+_LIMITED = {
+    limit: Finding(SCALING_LIMITED, limit is not Limit.NONE, limit, text)
+    for limit, text in wording.LIMITS.items()
+}
+_REASONS = {
+    Basis.PAUSED: (False, "Paused"),
+    Basis.AT_ZERO: (False, "ScalingDisabled"),
+    Basis.RESTORED: (True, "Restored"),
+    Basis.OUT_OF_BOUNDS: (True, "OutOfBounds"),
+}
+_PLAIN_STATES = {Limit.MINIMUM.value: "AtMinimum", Limit.MAXIMUM.value: "AtMaximum"}
 
 
 def unable(reason: str, message: str) -> Finding:
     return Finding(ABLE_TO_SCALE, False, reason, message)
 
 
-def findings_for(
-    decision: Decision, observation: Observation, able: Finding | None = None
-) -> tuple[Finding, ...]:
+def findings_for(decision: Decision, observation: Observation, able: Finding | None = None) -> list[Finding]:
     """`able` says what came of writing, or what forbade it."""
-    return (able or _stabilisation(decision), *_others(decision, observation))
+    failures = _failures(decision, observation)
+    found = [
+        able or _stabilisation(decision),
+        _activity(decision, observation, failures),
+        _LIMITED[decision.limit],
+    ]
+    if failures:
+        found.append(failures[0]._replace(message="; ".join(each.message for each in failures)))
+    elif decision.proposals:
+        found.append(_HEALTHY)
+    found += _circumstances(decision, observation)
+    return found
+
+
+def contested(manager: str | None) -> Finding:
+    message = (
+        f"{f'the field manager {manager}' if manager else 'someone else'} keeps setting the count. Remove "
+        "`replicas` from the workload's manifest, or have that tool ignore the field. "
+        "To set it by hand, use `trimtab pause`"
+    )
+    return Finding(CONTESTED, True, "RepeatedResets", message)
 
 
 def _stabilisation(decision: Decision) -> Finding:
-    proposed = decision.winner.replicas if decision.winner else None
-    if proposed is None or decision.stabilised is None or proposed == decision.stabilised:
+    proposed, stabilised = decision.proposed, decision.stabilised
+    if proposed is None or stabilised is None or proposed == stabilised or decision.limit is Limit.NOT_IDLE:
         return _READY
-    if proposed > decision.stabilised:
-        return Finding(
-            ABLE_TO_SCALE, True, "ScaleUpStabilized", "lower proposals are still in the scale-up window"
-        )
-    return Finding(
-        ABLE_TO_SCALE, True, "ScaleDownStabilized", "higher proposals are still in the scale-down window"
-    )
+    return _HELD_DOWN if proposed > stabilised else _HELD_UP
 
 
-def failure(proposal: Proposal) -> Finding:
+def _failure(proposal: Proposal) -> Finding:
     metric = proposal.metric
-    return Finding(
-        METRICS_HEALTHY, False, f"FailedGet{metric.type}Metric", f"{metric.title}: {proposal.error}"
-    )
+    reason = "StaleSeries" if proposal.reading.doubt else f"FailedGet{metric.type}Metric"
+    return Finding(METRICS_HEALTHY, False, reason, f"{metric.title}: {proposal.error}")
 
 
-def _others(decision: Decision, observation: Observation) -> Iterator[Finding]:
-    failures = [failure(proposal) for proposal in decision.proposals if proposal.error]
-    match decision.basis:
-        case Basis.AT_ZERO:
-            message = "the workload is at 0 replicas, which pauses scaling. Scale it up to resume"
-            yield Finding(SCALING_ACTIVE, False, "ScalingDisabled", message)
-        case Basis.BAD_SELECTOR:
-            yield Finding(SCALING_ACTIVE, False, "InvalidSelector", observation.selector_problem)
-        case Basis.METRIC_FAILED:
-            yield Finding(
-                SCALING_ACTIVE, False, failures[0].reason, f"holding the count. {failures[0].message}"
+def _failures(decision: Decision, observation: Observation) -> list[Finding]:
+    failures = [_failure(proposal) for proposal in decision.proposals if proposal.error]
+    if observation.cap and observation.cap.problem:
+        failures.append(
+            Finding(
+                METRICS_HEALTHY, False, "FailedGetMaxReplicas", f"maxReplicasFrom: {observation.cap.problem}"
             )
-        case Basis.OUT_OF_BOUNDS:
-            yield Finding(SCALING_ACTIVE, True, "OutOfBounds", wording.reason(decision))
-        case Basis.METRICS:
-            title = decision.winner.metric.title if decision.winner else ""
-            yield Finding(
-                SCALING_ACTIVE, True, "ValidMetricFound", f"the largest proposal comes from {title}"
-            )
-    yield Finding(
-        SCALING_LIMITED, decision.limit is not Limit.NONE, decision.limit, wording.LIMITS[decision.limit]
-    )
-    if failures:
-        yield failures[0]._replace(message="; ".join(each.message for each in failures))
-    elif decision.proposals:
-        yield Finding(METRICS_HEALTHY, True, "AllMetricsRead", "every metric gave a value")
+        )
+    return failures
+
+
+def _activity(decision: Decision, observation: Observation, failures: Sequence[Finding]) -> Finding:
+    if decision.basis is Basis.METRICS:
+        title = wording.winner_title(decision)
+        message = f"the largest proposal comes from {title}" if title else "nothing asks for a replica"
+        return Finding(SCALING_ACTIVE, True, "ValidMetricFound", message)
+    if decision.basis is Basis.METRIC_FAILED:
+        return Finding(SCALING_ACTIVE, False, failures[0].reason, f"holding the count. {failures[0].message}")
+    if decision.basis is Basis.BAD_SELECTOR:
+        return Finding(SCALING_ACTIVE, False, "InvalidSelector", observation.selector_problem)
+    return Finding(SCALING_ACTIVE, *_REASONS[decision.basis], wording.cause(decision))
+
+
+def _circumstances(decision: Decision, observation: Observation) -> Iterator[Finding]:
+    if observation.pause:
+        yield _paused(observation.pause)
+    if decision.memory.asleep:
+        yield _ASLEEP
+    if decision.fallback:
+        yield Finding(
+            FALLBACK, True, "Fallback", f"a metric has been failing, so {decision.fallback} is a floor"
+        )
+    if (effort := decision.memory.effort) and effort.has_failed:
+        message = (
+            f"added replicas do not help: they are ready, and {effort.metric} has not fallen. "
+            "Its cause may lie elsewhere"
+        )
+        yield Finding(INEFFECTIVE, True, "ReplicasDoNotHelp", message)
     if observation.strangers:
         message = (
             f"pods of {', '.join(observation.strangers)} match the workload's selector, and are not counted"
@@ -84,26 +132,40 @@ def _others(decision: Decision, observation: Observation) -> Iterator[Finding]:
         yield Finding(SELECTOR_SHARED, True, "ForeignPods", message)
 
 
+def _paused(pause: Pause) -> Finding:
+    what = "scaling down is paused" if pause.scale_down_only else "scaling is paused"
+    at = "" if pause.replicas is None else f" at {pause.replicas}"
+    message = f"{what}{at}. End it with `trimtab resume`" + (pause.problem and f". {pause.problem}")
+    return Finding(PAUSED, True, "ScaleDownPaused" if pause.scale_down_only else "Paused", message)
+
+
 def warnings(findings: Sequence[Finding], decision: Decision | None) -> Iterator[Finding]:
     """What deserves a Warning event: each failing metric, and whatever else a person should fix."""
     for finding in findings:
         blocked = finding.type == ABLE_TO_SCALE and not finding.holds
-        if blocked or finding.type == SELECTOR_SHARED or finding.reason == "InvalidSelector":
+        if (
+            blocked
+            or finding.type in (SELECTOR_SHARED, CONTESTED, INEFFECTIVE)
+            or finding.reason == "InvalidSelector"
+        ):
             yield finding
-    yield from (failure(proposal) for proposal in (decision.proposals if decision else ()) if proposal.error)
+    yield from (_failure(proposal) for proposal in (decision.proposals if decision else ()) if proposal.error)
 
 
 def state(findings: Sequence[Finding], mode: Mode | None) -> str:
     """The one word for `kubectl get`: a fault first, then what holds the count back."""
-    for finding in findings:
-        if not finding.holds and finding.type in (ABLE_TO_SCALE, SCALING_ACTIVE, METRICS_HEALTHY):
-            return finding.reason
-    if mode is Mode.OBSERVE:
-        return "Observing"
+    faults = (
+        f.reason
+        for f in findings
+        if not f.holds and f.type in (ABLE_TO_SCALE, SCALING_ACTIVE, METRICS_HEALTHY)
+    )
+    notable = (
+        f.reason for f in findings if f.type in (PAUSED, SCALED_TO_ZERO, FALLBACK, INEFFECTIVE, CONTESTED)
+    )
     restraints = (
         f.reason
         for f in findings
         if f.reason.endswith("Stabilized") or (f.type == SCALING_LIMITED and f.holds)
     )
-    restraint = next(restraints, "Tracking")
-    return {Limit.MINIMUM.value: "AtMinimum", Limit.MAXIMUM.value: "AtMaximum"}.get(restraint, restraint)
+    usual = "Observing" if mode is Mode.OBSERVE else next(restraints, "Tracking")
+    return next(faults, None) or next(notable, None) or _PLAIN_STATES.get(usual, usual)

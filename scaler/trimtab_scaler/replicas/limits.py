@@ -9,13 +9,17 @@ from trimtab_scaler.resources.autoscaler import AutoscalerSpec, Policy
 
 
 class Limit(StrEnum):
-    """The HPA's reasons for its `ScalingLimited` condition."""
+    """The reasons for the `ScalingLimited` condition. The first five are the HPA's."""
 
     NONE = "DesiredWithinRange"
     UP_RATE = "ScaleUpLimit"
     DOWN_RATE = "ScaleDownLimit"
     MAXIMUM = "TooManyReplicas"
     MINIMUM = "TooFewReplicas"
+    SCHEDULE = "ScheduleCeiling"
+    QUERY = "MaxReplicasFrom"
+    NOT_IDLE = "AwaitingIdle"
+    PAUSE = "ScaleDownPaused"
 
 
 def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: float) -> int:
@@ -31,6 +35,8 @@ def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: fl
 def limit(
     wanted: int, current: int, spec: AutoscalerSpec, rules: Rules, memory: Memory, now: float
 ) -> tuple[int, Limit]:
+    if wanted == current:
+        return wanted, Limit.NONE
     if wanted > current:
         most = max(current, _highest_allowed(current, rules, memory, now))
         bound = (spec.max_replicas, Limit.MAXIMUM) if spec.max_replicas <= most else (most, Limit.UP_RATE)

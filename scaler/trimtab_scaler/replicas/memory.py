@@ -1,10 +1,15 @@
 """What decisions remember from one pass to the next."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from trimtab_scaler.resources.autoscaler import MAX_RECENT_CHANGES
+
+RESET_MEMORY_SECONDS = 3600
+_MAX_RESETS = 10
 
 
 class Change(NamedTuple):
@@ -13,25 +18,61 @@ class Change(NamedTuple):
     after: int
 
 
-@dataclass(frozen=True, slots=True)
-class Memory:
+class AlertHold(NamedTuple):
+    base: int
+    """What ran when the alert began."""
+    since: float
+    ended: float | None = None
+
+
+class Effort(NamedTuple):
+    """A scale-up that ought to bring a metric down."""
+
+    metric: str
+    ratio: float
+    replicas: int
+    ready_since: float | None = None
+    has_failed: bool = False
+
+
+class Saved(msgspec.Struct, frozen=True):
+    """The part that goes into status whenever it changes, and before the count is written."""
+
+    changes: tuple[Change, ...] = ()
+    """Our own writes, oldest first."""
+    is_writing: bool = False
+    own: int | None = None
+    asleep: bool = False
+    idle_since: float | None = None
+    failing_since: float | None = None
+    cap: int | None = None
+    alerts: Mapping[str, AlertHold] = {}
+
+
+class Memory(Saved, frozen=True):
     proposed_at: Mapping[int, float] | None = None
     """When each count was last proposed, which is all that a window's largest and smallest depend on.
-    None until the first pass. It is not saved: a restart begins each window at the present count."""
-    changes: tuple[Change, ...] = ()
-    """Our own writes, oldest first. These are saved."""
+    None until the first pass, so a restart begins each window at the present count."""
     blind_since: float | None = None
     """Since when passes have had no usable metrics."""
     hold_until: float = 0.0
+    fallback_until: float = 0.0
+    resets: tuple[float, ...] = ()
+    """When someone else set the count."""
+    effort: Effort | None = None
+
+    @property
+    def saved(self) -> tuple[object, ...]:
+        return msgspec.structs.astuple(self)[: len(Saved.__struct_fields__)]
 
     def proposals_within(self, seconds: float, now: float) -> list[int]:
         return [count for count, time in (self.proposed_at or {}).items() if now - time < seconds]
 
-    def changes_within(self, seconds: float, now: float) -> tuple[Change, ...]:
-        return tuple(change for change in self.changes if now - change.time < seconds)
+    def changes_within(self, seconds: float, now: float) -> list[Change]:
+        return [change for change in self.changes if now - change.time < seconds]
 
     def net_change(self, seconds: float, now: float) -> int:
-        return sum(change.after - change.before for change in self.changes_within(seconds, now))
+        return sum([change.after - change.before for change in self.changes if now - change.time < seconds])
 
     def just_added(self, seconds: float, now: float) -> int:
         return max(0, self.net_change(seconds, now))
@@ -39,28 +80,35 @@ class Memory:
     def started(self, current: int, now: float) -> "Memory":
         if self.proposed_at is not None:
             return self
-        # A change is saved before it is made, so a crash in between leaves one that never happened.
-        unmade = bool(self.changes) and self.changes[-1].before == current
-        return Memory({current: now}, self.changes[:-1] if unmade else self.changes)
+        started = replace(self, proposed_at={current: now}, is_writing=False)
+        if self.is_writing and self.changes and self.changes[-1].before == current:  # it never happened
+            return replace(started, changes=self.changes[:-1], own=None, asleep=current == 0)
+        return started
 
     def unconfirmed(self) -> "Memory":
-        """As after a crash: the last change may not have been made, and the windows start again."""
-        return Memory(changes=self.changes)
+        """As it is saved before a write, and found after a crash: the last change may not have been made."""
+        return replace(self, proposed_at=None, is_writing=True)
 
     def blinded(self, now: float) -> "Memory":
         return self if self.blind_since is not None else replace(self, blind_since=now)
 
     def sighted(self, now: float, window_seconds: float) -> "Memory":
         """An outage empties the scale-down window, and the first rates after it read low. So the window is
-        given back the time that it lost."""
+        given back the time that it lost. Nor does that time count as idle."""
         if self.blind_since is None:
             return self
-        hold_until = now + min(now - self.blind_since, window_seconds)
-        return replace(self, blind_since=None, hold_until=max(self.hold_until, hold_until))
+        lost = now - self.blind_since
+        return replace(
+            self,
+            blind_since=None,
+            hold_until=max(self.hold_until, now + min(lost, window_seconds)),
+            idle_since=None if self.idle_since is None else min(now, self.idle_since + lost),
+        )
 
     def with_proposal(self, count: int, now: float, keep_seconds: float) -> "Memory":
         kept = {old: time for old, time in (self.proposed_at or {}).items() if now - time < keep_seconds}
-        return replace(self, proposed_at=kept | {count: now})
+        kept[count] = now
+        return replace(self, proposed_at=kept)
 
     def with_change(self, change: Change, keep_seconds: float) -> "Memory":
         changes = (*self.changes_within(keep_seconds, change.time), change)
@@ -69,3 +117,9 @@ class Memory:
             oldest, second, *rest = changes
             changes = (second._replace(before=second.before - (oldest.after - oldest.before)), *rest)
         return replace(self, changes=changes)
+
+    def with_reset(self, now: float) -> "Memory":
+        return replace(self, resets=(*self.resets, now)[-_MAX_RESETS:])
+
+    def recent_resets(self, now: float) -> int:
+        return sum([now - time < RESET_MEMORY_SECONDS for time in self.resets])

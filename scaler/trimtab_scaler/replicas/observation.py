@@ -1,10 +1,13 @@
-"""What one pass knows about a workload."""
+"""What one pass knows about a workload. These are made for every pass, so they are structs, which are
+cheap."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from trimtab_core.kube.pods import Pod
+from trimtab_scaler.resources.pause import Pause
 
 
 class Sample(NamedTuple):
@@ -13,22 +16,40 @@ class Sample(NamedTuple):
     window_seconds: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Evidence(NamedTuple):
+    """How to find the raw series behind a reading."""
+
+    query: Callable[[], str]
+    server: str | None = None
+    pod_label: str = "pod"
+
+
+class Reading(msgspec.Struct, frozen=True):
     """One metric's samples: by pod name for a per-pod metric, and under any keys otherwise.
 
     A problem with no samples is a failure. With samples it means that they are partial: they may raise the
     count, but not lower it.
     """
 
-    samples: Mapping[str, Sample] = field(default_factory=dict)
+    samples: Mapping[str, Sample] = {}
     problem: str = ""
     origin: object = ""
     """Prints as the query or the request that was made."""
+    note: str = ""
+    evidence: Evidence | None = None
+    doubt: str = ""
+    """Why the raw series behind the samples cannot be trusted. It forbids shrinking, as a problem does."""
+
+    @property
+    def total(self) -> int:
+        return sum([sample.milli for sample in self.samples.values()])
 
 
-@dataclass(frozen=True, slots=True)
-class Observation:
+def counted(count: int, origin: object, note: str = "", problem: str = "") -> Reading:
+    return Reading({"": Sample(count * 1000)}, problem, origin, note)
+
+
+class Observation(msgspec.Struct, frozen=True):
     replicas: int
     """The scale's `spec.replicas`."""
     status_replicas: int
@@ -38,3 +59,8 @@ class Observation:
     selector_problem: str = ""
     strangers: Sequence[str] = ()
     """Who else has pods that match the selector. Those pods are not in `pods`."""
+    cap: Reading | None = None
+    """From `maxReplicasFrom`."""
+    pause: Pause | None = None
+    in_charge: bool = True
+    """False in Observe mode, or while another controller has the workload."""

@@ -1,49 +1,106 @@
 """Gathering what a decision needs: the workload's pods, and each metric's reading."""
 
 import asyncio
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.scale import Scale
-from trimtab_core.selectors import SelectorError, parse_selector
-from trimtab_scaler.replicas.decide import needs_metrics
+from trimtab_core.selectors import Selector, SelectorError, parse_selector
+from trimtab_scaler.replicas.cluster_size import ClusterSizes
 from trimtab_scaler.replicas.observation import Observation, Reading
 from trimtab_scaler.replicas.ownership import Ownership
+from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import MetricReader, Workload
+from trimtab_scaler.replicas.verifier import Verifier
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
-from trimtab_scaler.resources.metrics import HpaSource, PodsSource, ResourceSource
+from trimtab_scaler.resources.metrics import Metric
+from trimtab_scaler.resources.sources import (
+    AlertSource,
+    PrometheusSource,
+    ProportionalSource,
+    Query,
+    ScheduleSource,
+)
 
 _NO_SELECTOR = "the workload's scale has no selector. Set labelSelectorPath in its CRD's scale subresource"
+_parse_selector = lru_cache(maxsize=8192)(parse_selector)
 
 
+@dataclass(frozen=True, slots=True)
 class Observer:
-    def __init__(self, pods: WatchCache[Pod], ownership: Ownership, reader: MetricReader) -> None:
-        self._pods = pods
-        self._ownership = ownership
-        self._reader = reader
+    pods: WatchCache[Pod]
+    ownership: Ownership
+    reader: MetricReader
+    queries: Queries
+    sizes: ClusterSizes
+    verifier: Verifier
 
-    async def observe(self, spec: AutoscalerSpec, scale: Scale) -> Observation:
-        counts = scale.replicas, scale.status_replicas
-        if not needs_metrics(spec, scale.replicas):
-            return Observation(*counts)
-        try:
-            selector = parse_selector(scale.selector)
-        except SelectorError as error:
-            return Observation(*counts, selector_problem=f"the workload's scale has a bad selector: {error}")
-        if not selector:
-            return Observation(*counts, selector_problem=_NO_SELECTOR)
+    async def observe(self, spec: AutoscalerSpec, scale: Scale, counts: Observation) -> Observation:
+        """Adds pods and readings to what is known without them."""
+        namespace, selector = scale.metadata.namespace, Selector()
+        if spec.needs_selector:
+            try:
+                selector = _parse_selector(scale.selector)
+            except SelectorError as error:
+                return replace(counts, selector_problem=f"the workload's scale has a bad selector: {error}")
+            if not selector:
+                return replace(counts, selector_problem=_NO_SELECTOR)
 
-        namespace = scale.metadata.namespace
-        pods, strangers = await self._ownership.split(self._pods.select(namespace, selector), scale)
+        pods, strangers = (
+            await self.ownership.split(self.pods.select(namespace, selector), scale)
+            if spec.needs_pods
+            else ([], [])
+        )
         workload = Workload(namespace, selector, pods)
-        readings = await asyncio.gather(*(self._read(m.source, workload) for m in spec.effective_metrics))
-        return Observation(*counts, pods, readings, strangers=strangers)
+        reads = [
+            self._read(metric, workload, asleep=scale.replicas == 0) for metric in spec.effective_metrics
+        ]
+        if spec.max_replicas_from:
+            reads.append(self._read_cap(spec.max_replicas_from, namespace))
+        readings = await _together(reads)
+        cap = readings.pop() if spec.max_replicas_from else None
+        return replace(counts, pods=pods, readings=readings, strangers=strangers, cap=cap)
 
-    async def _read(self, source: HpaSource, workload: Workload) -> Reading:
-        if isinstance(source, ResourceSource | PodsSource) and not workload.pods:
-            return Reading(problem=f"the workload has no pods that match {workload.selector}")
+    async def verified(self, spec: AutoscalerSpec, observation: Observation) -> Observation:
+        """With each reading checked against its raw series."""
+        pairs = zip(spec.effective_metrics, observation.readings, strict=True)
+        readings = await _together(
+            [self.verifier.verified(reading, per_pod=metric.is_per_pod) for metric, reading in pairs]
+        )
+        cap = observation.cap and await self.verifier.verified(observation.cap, per_pod=False)
+        return replace(observation, readings=readings, cap=cap)
+
+    async def _read(self, metric: Metric, workload: Workload, *, asleep: bool) -> Reading:
+        source, namespace = metric.source, workload.namespace
         try:
-            return await self._reader.read(source, workload)
+            if isinstance(source, PrometheusSource):
+                return await self.queries.read(source, namespace, source.when_empty)
+            if isinstance(source, AlertSource):
+                return await self.queries.read_alert(source, namespace)
+            if isinstance(source, ProportionalSource):
+                return await self.sizes.read(source, namespace)
+            if isinstance(source, ScheduleSource) or (metric.is_per_pod and asleep):
+                return Reading()
+            if metric.is_per_pod and not workload.pods:
+                return Reading(problem=f"the workload has no pods that match {workload.selector}")
+            return await self.reader.read(source, workload)
         except TrimtabError as error:
             return Reading(problem=str(error))
+
+    async def _read_cap(self, query: Query, namespace: str) -> Reading:
+        try:
+            return await self.queries.read(query, namespace)
+        except TrimtabError as error:
+            return Reading(problem=str(error))
+
+
+async def _together(reads: Iterable[Awaitable[Reading]]) -> list[Reading]:
+    """One read, the usual case, is not worth a task."""
+    first, *others = reads
+    return list(await asyncio.gather(first, *others)) if others else [await first]

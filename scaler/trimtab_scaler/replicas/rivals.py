@@ -5,14 +5,16 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from trimtab_core.kube.cache import WatchCache
-from trimtab_core.kube.objects import Metadata, Slim
-from trimtab_core.kube.resources import group_of
+from trimtab_core.kube.lazy import LazyCaches
+from trimtab_core.kube.objects import Metadata, MetadataOnly, Slim
+from trimtab_core.kube.resources import Resource, group_of
 from trimtab_core.kube.scale import Scale
 from trimtab_core.mode import Mode
 from trimtab_scaler.replicas.findings import unable
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.stored import Stored
 
+_SCALED_OBJECTS = Resource("keda.sh", "v1alpha1", "scaledobjects", "ScaledObject")
 _BEHIND_AUTOSCALER = "ConflictingAutoscaler"
 
 
@@ -21,6 +23,8 @@ class _HpaSpec(Slim, frozen=True):
 
 
 class Hpa(Slim, frozen=True):
+    """Or a KEDA ScaledObject, which names its target the same way."""
+
     metadata: Metadata
     spec: _HpaSpec = _HpaSpec()
 
@@ -30,7 +34,7 @@ def _target(scaler: Hpa | Stored) -> dict[str, Any]:
 
 
 def by_target(scaler: Hpa | Stored) -> Iterator[Hashable]:
-    yield scaler.metadata.namespace, _target(scaler).get("kind"), _target(scaler).get("name")
+    yield scaler.metadata.namespace, _target(scaler).get("kind") or "Deployment", _target(scaler).get("name")
 
 
 def _aims_at(scaler: Hpa | Stored, scale: Scale) -> bool:
@@ -39,25 +43,45 @@ def _aims_at(scaler: Hpa | Stored, scale: Scale) -> bool:
 
 
 class Rivals:
-    def __init__(self, autoscalers: WatchCache[Stored], hpas: WatchCache[Hpa]) -> None:
+    def __init__(
+        self,
+        autoscalers: WatchCache[Stored],
+        hpas: WatchCache[Hpa],
+        api_services: WatchCache[MetadataOnly],
+        scaled_objects: LazyCaches[Hpa],
+    ) -> None:
+        self._api_services = api_services
+        self._scaled_objects = scaled_objects
         self._autoscalers = autoscalers
         self._hpas = hpas
         self._arrivals: dict[str, int] = {}
         self._counter = itertools.count()
         autoscalers.subscribe(self._note_arrival)
 
-    def find(self, autoscaler: Stored, scale: Scale) -> Finding | None:
+    async def find(self, autoscaler: Stored, scale: Scale) -> Finding | None:
         target = (scale.metadata.namespace, scale.resource.kind, scale.metadata.name)
         workload = f"{scale.resource.kind}/{scale.metadata.name}"
+        # A paused ScaledObject has no HPA, and still holds the count.
+        has_keda = self._api_services.get("", f"{_SCALED_OBJECTS.version}.{_SCALED_OBJECTS.group}")
+        keda = await self._scaled_objects.of(_SCALED_OBJECTS) if has_keda else None
+        if keda and (
+            names := sorted(each.metadata.name for each in keda.lookup(target) if _aims_at(each, scale))
+        ):
+            return unable(
+                "ConflictingScaledObject",
+                f"standing back: the KEDA ScaledObject {names[0]} manages {workload}. Delete it to hand over",
+            )
         if names := sorted(hpa.metadata.name for hpa in self._hpas.lookup(target) if _aims_at(hpa, scale)):
             return unable(
                 "ConflictingHPA",
                 f"standing back: the HorizontalPodAutoscaler {names[0]} also scales {workload}. "
                 "Delete it to hand over, or set mode: Observe to compare the two",
             )
+        if len(others := self._autoscalers.lookup(target)) < 2:
+            return None
         active = [
             other
-            for other in self._autoscalers.lookup(target)
+            for other in others
             if _aims_at(other, scale)
             and other.spec.get("mode") != Mode.OBSERVE
             and not other.metadata.deletion_timestamp

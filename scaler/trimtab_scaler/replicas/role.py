@@ -1,6 +1,7 @@
 """The replicas role: a pass for each Autoscaler, each period, while this process leads."""
 
 import asyncio
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,18 +12,24 @@ from trimtab_core.kube.objects import MetadataOnly
 from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import HPAS, PODS
 from trimtab_core.kube.scale import Scales
+from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
 from trimtab_core.serving import background
+from trimtab_scaler.alerts.inbox import AlertInbox
+from trimtab_scaler.replicas.cluster_size import ClusterSizes
+from trimtab_scaler.replicas.counts import CountsCollector
 from trimtab_scaler.replicas.observer import Observer
 from trimtab_scaler.replicas.ownership import Ownership
+from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import MetricReader
 from trimtab_scaler.replicas.rivals import Hpa, Rivals, by_target
 from trimtab_scaler.replicas.routing import MetricRouter
 from trimtab_scaler.replicas.rules import Defaults
 from trimtab_scaler.replicas.tracker import Surroundings, Tracker
-from trimtab_scaler.resources.autoscaler import AUTOSCALERS
-from trimtab_scaler.resources.stored import Stored, spec_changed, unready_reason
+from trimtab_scaler.replicas.verifier import Verifier
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
+from trimtab_scaler.resources.stored import Stored, unready_reason, wishes_changed
 
 _CONFLICT_RETRY_SECONDS = 0.1
 
@@ -31,12 +38,23 @@ _CONFLICT_RETRY_SECONDS = 0.1
 class ReplicaOptions:
     period_seconds: float
     status_refresh_seconds: float
+    status_budget: float
+    """Writes a second, over all Autoscalers, that only refresh values."""
     serves_apis: bool
+    namespace_label: str | None
     defaults: Defaults = field(default_factory=Defaults)
 
 
+@dataclass(frozen=True, slots=True)
+class ReplicaSources:
+    own_rules: MetricReader
+    servers: Mapping[str | None, Batcher]
+    """None is the default server."""
+    inbox: AlertInbox | None
+
+
 class ReplicasRole:
-    def __init__(self, runtime: Runtime, own_rules: MetricReader, options: ReplicaOptions) -> None:
+    def __init__(self, runtime: Runtime, sources: ReplicaSources, options: ReplicaOptions) -> None:
         kube, clock, discovery = runtime.kube, runtime.clock, runtime.discovery
         self._period_seconds = options.period_seconds
         self._leadership = Leadership(runtime, "replicas")
@@ -44,32 +62,52 @@ class ReplicasRole:
         self._autoscalers = WatchCache(kube, AUTOSCALERS, Stored, clock=clock, index=by_target)
         hpas = WatchCache(kube, HPAS, Hpa, clock=clock, index=by_target)
         pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)
-        router = MetricRouter(kube, discovery, clock, own_rules, serves_apis=options.serves_apis)
+        router = MetricRouter(kube, discovery, clock, sources.own_rules, serves_apis=options.serves_apis)
         self._caches: list[WatchCache[Any]] = [self._autoscalers, hpas, pods, router.api_services]
+        self._clock = clock
+        self._queries = Queries(
+            sources.servers, options.namespace_label, sources.inbox.firing if sources.inbox else None
+        )
+        sizes, scaled_objects = ClusterSizes(kube, clock), LazyCaches(kube, clock, Hpa, by_target)
+        self._watches: list[LazyCaches[Any] | WatchCache[Any]] = [
+            self._workloads,
+            scaled_objects,
+            sizes.nodes,
+            sizes.config_maps,
+            *self._caches,
+        ]
+        self._watches += [sources.inbox.cache] if sources.inbox else []
+        verifier = Verifier(sources.servers, pods, clock)
         self._surroundings = Surroundings(
+            kube=kube,
             autoscalers=self._autoscalers,
             cache_fault=lambda: first_fault(self._caches),
             scales=Scales(kube.lane(), discovery, self._workloads),
-            observer=Observer(pods, Ownership(discovery, self._workloads), router),
-            rivals=Rivals(self._autoscalers, hpas),
+            observer=Observer(
+                pods, Ownership(discovery, self._workloads), router, self._queries, sizes, verifier
+            ),
+            rivals=Rivals(self._autoscalers, hpas, router.api_services, scaled_objects),
             writer=self._leadership.writer,
             events=self._leadership.events,
             clock=clock,
             defaults=options.defaults,
-            status_refresh_seconds=options.status_refresh_seconds,
+            status_refresh_seconds=lambda: max(
+                options.status_refresh_seconds, len(self._trackers) / options.status_budget
+            ),
         )
         self._trackers: dict[Key, Tracker] = {}
         self._runner: Runner[Key] = Runner(
             "replicas", self._reconcile, clock=clock, metrics=runtime.runner_metrics
         )
         self._autoscalers.subscribe(self._autoscaler_changed)
+        runtime.registry.register(CountsCollector(self._counts))
 
     def unready_reason(self) -> str | None:
         return unready_reason(*self._caches)
 
     async def run(self) -> None:
         # A standby keeps its caches warm, and so takes over at once.
-        async with background(self._workloads.run(), *(cache.run() for cache in self._caches)):
+        async with background(*(watch.run() for watch in self._watches)):
             await asyncio.gather(*(cache.wait_listed() for cache in self._caches))
             await self._leadership.run(self._lead)
 
@@ -80,7 +118,7 @@ class ReplicasRole:
             self._trackers.clear()  # a successor will move on from here, so this memory would be stale
 
     def _autoscaler_changed(self, old: Stored | None, new: Stored | None) -> None:
-        if spec_changed(old, new) and (changed := new or old):
+        if wishes_changed(old, new) and (changed := new or old):
             self._runner.wake(key_of(changed))
 
     async def _reconcile(self, key: Key) -> float | None:
@@ -97,4 +135,19 @@ class ReplicasRole:
             if error.code != 409:
                 raise
             return _CONFLICT_RETRY_SECONDS  # someone else wrote first, so decide again on what they wrote
-        return self._period_seconds
+        return self._until_next_tick(key, tracker.spec)
+
+    def _until_next_tick(self, key: Key, spec: AutoscalerSpec | None) -> float:
+        """Autoscalers that can share a query tick together, and the rest are spread over the period."""
+        inline = (
+            next((metric.prometheus for metric in spec.metrics if metric.prometheus), None) if spec else None
+        )
+        company = (inline and self._queries.wide_query(inline, key[0])) or key[0]
+        phase = hash(company) % 1000 / 1000 * self._period_seconds
+        wait = (phase - self._clock.monotonic()) % self._period_seconds
+        return (
+            wait if wait > self._period_seconds / 10 else wait + self._period_seconds
+        )  # a timer can be early
+
+    def _counts(self) -> Iterator[tuple[Key, int, int]]:
+        return ((key, *tracker.counts) for key, tracker in self._trackers.items() if tracker.counts)

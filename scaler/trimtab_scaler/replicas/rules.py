@@ -20,6 +20,8 @@ class Defaults:
     step_seconds: float = _HPA_PERIOD_SECONDS
     cpu_initialization_seconds: float = 300
     initial_readiness_delay_seconds: float = 30
+    settle_seconds: float = 180
+    """How long ready pods are given to bring a metric down. This one is trimtab's own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,63 +1,127 @@
 """An Autoscaler's status from a decision, and memory back from a status."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from trimtab_core.quantities import format_milli
 from trimtab_core.times import to_datetime
 from trimtab_scaler.replicas import wording
 from trimtab_scaler.replicas.decide import Decision
 from trimtab_scaler.replicas.findings import state
-from trimtab_scaler.replicas.memory import Change, Memory
-from trimtab_scaler.replicas.proposals import Measured, Proposal
+from trimtab_scaler.replicas.memory import AlertHold, Change, Memory
+from trimtab_scaler.replicas.observation import Observation
+from trimtab_scaler.replicas.outlook import explanation, next_change
+from trimtab_scaler.replicas.proposal import Measured, Proposal
+from trimtab_scaler.replicas.rules import Rules
 from trimtab_scaler.resources.autoscaler import (
     MAX_DECISIONS,
+    REFRESH,
+    AlertStatus,
     AutoscalerSpec,
     AutoscalerStatus,
     ChangeStatus,
     DecisionStatus,
+    MemoryStatus,
     ProposalStatus,
 )
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
 from trimtab_scaler.resources.metrics import MetricStatus, MetricValue
+from trimtab_scaler.resources.stored import Stored
+
+
+class Outcome(NamedTuple):
+    """A decision with what it was made from."""
+
+    spec: AutoscalerSpec
+    observation: Observation
+    decision: Decision
+    rules: Rules
+
+
+def _seconds(moment: datetime | None) -> float | None:
+    return moment.timestamp() if moment else None
+
+
+def _moment(time: float | None) -> datetime | None:
+    return None if time is None else to_datetime(time)
 
 
 def restore_memory(status: AutoscalerStatus) -> Memory:
-    changes = (Change(c.time.timestamp(), c.from_replicas, c.to_replicas) for c in status.recent_changes)
-    return Memory(changes=tuple(changes))
+    saved = status.memory
+    return Memory(
+        changes=tuple(
+            Change(c.time.timestamp(), c.from_replicas, c.to_replicas) for c in status.recent_changes
+        ),
+        is_writing=saved.writing,
+        own=saved.own_replicas,
+        asleep=saved.asleep,
+        idle_since=_seconds(saved.idle_since),
+        failing_since=_seconds(saved.failing_since),
+        cap=saved.max_replicas_from,
+        alerts={
+            a.key: AlertHold(a.base_replicas, a.since.timestamp(), _seconds(a.ended)) for a in saved.alerts
+        },
+        # Nobody is known to have watched since then, so that time is not idleness.
+        blind_since=_seconds(saved.idle_seen_until),
+    )
 
 
 def build_status(
     previous: AutoscalerStatus,
-    generation: int,
-    spec: AutoscalerSpec | None,
-    decision: Decision | None,
+    stored: Stored,
+    outcome: Outcome | None,
     findings: Sequence[Finding],
+    memory: Memory,
     now: float,
 ) -> AutoscalerStatus:
-    proposals = decision.proposals if decision else ()
+    generation, target = stored.metadata.generation, stored.spec.get("scaleTargetRef", {})
+    alerts = (
+        AlertStatus(
+            key=key, base_replicas=hold.base, since=to_datetime(hold.since), ended=_moment(hold.ended)
+        )
+        for key, hold in memory.alerts.items()
+    )
     return AutoscalerStatus(
         observed_generation=generation,
-        reference=f"{spec.scale_target_ref.kind}/{spec.scale_target_ref.name}" if spec else None,
-        current_replicas=decision.current if decision else None,
-        desired_replicas=decision.desired if decision else None,
-        state=state(findings, spec.mode if spec else None),
-        winner=decision.winner.metric.title if decision and decision.winner else None,
-        summary=fit_message(wording.summary(proposals)) or None,
+        observed_time=to_datetime(now),
+        refreshed=stored.metadata.annotations.get(REFRESH),
+        reference=f"{target.get('kind')}/{target.get('name')}",
+        state=state(findings, outcome.spec.mode if outcome else None),
         last_scale_time=previous.last_scale_time,
-        current_metrics=tuple(_metric_status(p, p.measured) for p in proposals if p.measured),
-        proposals=tuple(map(_proposal_status, proposals)),
         decisions=previous.decisions,
-        recent_changes=previous.recent_changes,
+        recent_changes=tuple(
+            ChangeStatus(time=to_datetime(c.time), from_replicas=c.before, to_replicas=c.after)
+            for c in memory.changes
+        ),
+        memory=MemoryStatus(
+            asleep=memory.asleep,
+            writing=memory.is_writing,
+            own_replicas=memory.own,
+            idle_since=_moment(memory.idle_since),
+            idle_seen_until=None if memory.idle_since is None else to_datetime(memory.blind_since or now),
+            failing_since=_moment(memory.failing_since),
+            max_replicas_from=memory.cap,
+            alerts=tuple(alerts),
+        ),
         conditions=stamp(findings, previous.conditions, generation, now),
-    )
+    ).model_copy(update=_decided(outcome, now) if outcome else {})
 
 
-def with_changes(status: AutoscalerStatus, memory: Memory) -> AutoscalerStatus:
-    changes = (
-        ChangeStatus(time=to_datetime(c.time), from_replicas=c.before, to_replicas=c.after)
-        for c in memory.changes
-    )
-    return status.model_copy(update={"recent_changes": tuple(changes)})
+def _decided(outcome: Outcome, now: float) -> dict[str, object]:
+    decision, proposals = outcome.decision, outcome.decision.proposals
+    return {
+        "current_replicas": decision.current,
+        "desired_replicas": decision.desired,
+        "winner": wording.winner_title(decision),
+        "summary": fit_message(wording.summary(proposals)) or None,
+        "explanation": tuple(map(fit_message, explanation(*outcome))),
+        "next_change_time": _moment(next_change(*outcome, now)),
+        "current_metrics": tuple(
+            _metric_status(p, p.measured) for p in proposals if p.measured and p.metric.is_hpas
+        ),
+        "proposals": tuple(map(_proposal_status, proposals)),
+    }
 
 
 def with_decision(status: AutoscalerStatus, decision: Decision, now: float) -> AutoscalerStatus:
@@ -72,13 +136,17 @@ def with_decision(status: AutoscalerStatus, decision: Decision, now: float) -> A
 
 
 def _proposal_status(proposal: Proposal) -> ProposalStatus:
+    note = proposal.reading.note
     return ProposalStatus(
         name=proposal.metric.title,
         type=proposal.metric.type,
+        source=fit_message(str(proposal.reading.origin)) or None,
         value=wording.value_text(proposal),
         target=wording.target_text(proposal.metric),
         replicas=proposal.replicas,
+        ceiling=proposal.ceiling,
         error=fit_message(proposal.error) or None,
+        note=fit_message(note) if note and note != proposal.state else None,
     )
 
 

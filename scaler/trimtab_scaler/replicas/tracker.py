@@ -1,34 +1,42 @@
 """One Autoscaler's pass: observe, decide, act, report. It also carries what the next pass needs."""
 
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import WatchCache
-from trimtab_core.kube.client import KubeError
+from trimtab_core.kube.client import KubeClient, KubeError
 from trimtab_core.kube.events import EventRecorder
 from trimtab_core.kube.scale import Scale, Scales
 from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
 from trimtab_scaler.replicas import findings, wording
-from trimtab_scaler.replicas.decide import Decision, decide
+from trimtab_scaler.replicas.decide import Basis, Decision, basis_without_metrics, decide
 from trimtab_scaler.replicas.findings import findings_for, unable
+from trimtab_scaler.replicas.managers import other_manager
 from trimtab_scaler.replicas.memory import Memory
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.replicas.observer import Observer
 from trimtab_scaler.replicas.rivals import Rivals
-from trimtab_scaler.replicas.rules import Defaults
-from trimtab_scaler.replicas.status import build_status, restore_memory, with_changes, with_decision
-from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec, AutoscalerStatus
+from trimtab_scaler.replicas.rules import Defaults, resolve_rules
+from trimtab_scaler.replicas.status import Outcome, build_status, restore_memory, with_decision
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS, REFRESH, AutoscalerSpec, AutoscalerStatus
 from trimtab_scaler.resources.conditions import Finding
+from trimtab_scaler.resources.pause import read_pause
 from trimtab_scaler.resources.stored import Stored, write_status
+
+_RESETS_TO_REPORT = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
     """What every Autoscaler's pass shares."""
 
+    kube: KubeClient
     autoscalers: WatchCache[Stored]
     cache_fault: Callable[[], str | None]
     scales: Scales
@@ -38,28 +46,32 @@ class Surroundings:
     events: EventRecorder
     clock: Clock
     defaults: Defaults
-    status_refresh_seconds: float
+    status_refresh_seconds: Callable[[], float]
 
 
 class Tracker:
     def __init__(self, stored: Stored, surroundings: Surroundings) -> None:
         self.uid = stored.metadata.uid
+        self.spec: AutoscalerSpec | None = None
+        self.counts: tuple[int, int] | None = None
+        """The present count and the desired one."""
         self._around = surroundings
         self._stored = stored
-        self._spec: AutoscalerSpec | None = None
         self._scale: Scale | None = None
-        self._status = stored.read_status(AutoscalerStatus)
-        self._memory = restore_memory(self._status)
+        status = stored.read_status(AutoscalerStatus)
+        self._memory = restore_memory(status)
+        self._history = _history_of(status)
+        self._has_doubts = False
+        self._other_manager: str | None = None
         self._reported: object = None
-        self._reported_at = 0.0
+        self._refresh_at = 0.0
 
     async def run_pass(self, stored: Stored) -> None:
         if stored.metadata.generation != self._stored.metadata.generation:
-            self._spec = None
+            self.spec = None
         self._stored = stored
-        around = self._around
         try:
-            spec = self._spec = self._spec or stored.read_spec(AutoscalerSpec)
+            spec = self.spec = self.spec or stored.read_spec(AutoscalerSpec)
         except TrimtabError as error:
             return await self._give_up("InvalidSpec", str(error))
         try:
@@ -67,75 +79,120 @@ class Tracker:
         except TrimtabError as error:
             return await self._give_up("FailedGetScale", str(error))
 
-        observation = await around.observer.observe(spec, scale)
-        if fault := around.cache_fault():
+        observation, decision = await self._observe_and_decide(spec, scale)
+        if fault := self._around.cache_fault():
             return await self._give_up("FailedWatch", fault)
-        decision = decide(spec, observation, self._memory, around.clock.now(), around.defaults)
+        # Looked for again, since one may have come while the metrics were being read.
+        rival = (
+            await self._rival(spec, scale)
+            if not observation.in_charge or decision.desired != decision.current
+            else None
+        )
         self._memory = decision.memory
-        rival = around.rivals.find(stored, scale) if spec.mode is Mode.ACTIVE else None
-        if decision.desired != decision.current and spec.mode is Mode.ACTIVE and rival is None:
-            return await self._rescale(spec, scale, decision, observation)
-        return await self._report(decision, findings_for(decision, observation, rival))
+        outcome = Outcome(spec, observation, decision, resolve_rules(spec.behavior, self._around.defaults))
+        if decision.desired != decision.current and observation.in_charge and rival is None:
+            return await self._rescale(scale, outcome)
+        return await self._report(outcome, self._findings(outcome, rival))
+
+    async def _observe_and_decide(self, spec: AutoscalerSpec, scale: Scale) -> tuple[Observation, Decision]:
+        around, now = self._around, self._around.clock.now()
+        observation = Observation(
+            scale.replicas,
+            scale.status_replicas,
+            pause=read_pause(self._stored.metadata.annotations, now),
+            in_charge=spec.mode is Mode.ACTIVE and await self._rival(spec, scale) is None,
+        )
+        memory = self._memory.started(scale.replicas, now)
+        if observation.in_charge and memory.own not in (None, scale.replicas):
+            self._other_manager = await other_manager(around.kube, scale)
+        if basis_without_metrics(spec, observation, memory) is None:
+            observation = await around.observer.observe(spec, scale, observation)
+        decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
+
+        asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
+        if observation.readings and (
+            decision.desired < decision.current or self._has_doubts or asked_to_explain
+        ):
+            observation = await around.observer.verified(spec, observation)
+            self._has_doubts = any(reading.doubt for reading in observation.readings)
+            decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
+        return observation, decision
+
+    async def _rival(self, spec: AutoscalerSpec, scale: Scale) -> Finding | None:
+        return await self._around.rivals.find(self._stored, scale) if spec.mode is Mode.ACTIVE else None
 
     async def _give_up(self, reason: str, message: str) -> None:
         self._memory = self._memory.blinded(self._around.clock.now())
         await self._report(None, [unable(reason, message)])
 
     async def _read_scale(self, spec: AutoscalerSpec) -> Scale:
-        target, last = spec.scale_target_ref, self._scale
-        namespace = self._stored.metadata.namespace
-        self._scale = await self._around.scales.read(
+        target, last, namespace = spec.scale_target_ref, self._scale, self._stored.metadata.namespace
+        scale = self._scale = await self._around.scales.read(
             namespace, target.api_version, target.kind, target.name, last
         )
-        if last and last.metadata.uid != self._scale.metadata.uid:
+        retargeted = self._history.reference not in (None, f"{target.kind}/{target.name}")
+        if retargeted or (last and last.metadata.uid != scale.metadata.uid):
             self._memory = Memory()  # another workload's past says nothing of this one
-        return self._scale
+        return scale
 
-    async def _rescale(
-        self, spec: AutoscalerSpec, scale: Scale, decision: Decision, observation: Observation
-    ) -> None:
-        around = self._around
-        # Saved first, so that a successor counts this change against the rate limits.
-        await self._save(
-            with_changes(
-                self._build(decision, findings_for(decision, observation)), decision.memory_once_written
-            )
-        )
+    async def _rescale(self, scale: Scale, outcome: Outcome) -> None:
+        around, decision = self._around, outcome.decision
+        # Saved first, so that a successor knows of this change, and that a 0 is ours.
+        written = decision.memory_once_written
+        unconfirmed = self._memory if decision.basis is Basis.RESTORED else written.unconfirmed()
+        await self._save(outcome, self._findings(outcome), unconfirmed)
         try:
-            self._scale = await around.scales.write(around.writer, spec.mode, scale, decision.desired)
+            self._scale = await around.scales.write(around.writer, outcome.spec.mode, scale, decision.desired)
         except KubeError as error:
-            self._scale = None
-            if 400 <= error.code < 500:
-                self._status = with_changes(self._status, decision.memory)
-            else:  # it may have landed; the next pass sees whether it did
-                self._memory = decision.memory_once_written.unconfirmed()
+            if not 400 <= error.code < 500:  # it may have landed; the next pass sees whether it did
+                self._memory = unconfirmed
             if error.code != 409:
-                failed = unable("FailedUpdateScale", str(error))
-                await self._report(decision, findings_for(decision, observation, failed))
+                await self._report(outcome, self._findings(outcome, unable("FailedUpdateScale", str(error))))
             raise
 
-        self._memory = decision.memory_once_written
-        self._status = with_decision(self._status, decision, around.clock.now())
+        self._memory = written
+        self._history = with_decision(self._history, decision, around.clock.now())
         message = f"New size: {decision.desired}; reason: {wording.reason(decision)}"
         around.events.normal(AUTOSCALERS, self._stored.metadata, "SuccessfulRescale", message)
-        await self._report(decision, findings_for(decision, observation, findings.RESCALED))
+        outcome = outcome._replace(decision=replace(decision, memory=self._memory))
+        await self._report(outcome, self._findings(outcome, findings.RESCALED))
 
-    async def _report(self, decision: Decision | None, found: Sequence[Finding]) -> None:
-        """At once when the count, the winner or a condition changes. Values alone are refreshed rarely."""
-        around = self._around
-        for warning in findings.warnings(found, decision):
-            around.events.warning(AUTOSCALERS, self._stored.metadata, warning.reason, warning.message)
-        counts = decision and (decision.current, decision.desired)
-        news, now = (self._stored.metadata.generation, counts, found), around.clock.monotonic()
-        if news != self._reported or now - self._reported_at >= around.status_refresh_seconds:
-            await self._save(self._build(decision, found))
-            self._reported, self._reported_at = news, now
+    def _findings(self, outcome: Outcome, able: Finding | None = None) -> list[Finding]:
+        found = findings_for(outcome.decision, outcome.observation, able)
+        if self._memory.resets and self._memory.recent_resets(self._around.clock.now()) >= _RESETS_TO_REPORT:
+            found.append(findings.contested(self._other_manager))
+        return found
 
-    def _build(self, decision: Decision | None, found: Sequence[Finding]) -> AutoscalerStatus:
-        generation, now = self._stored.metadata.generation, self._around.clock.now()
-        return build_status(self._status, generation, self._spec, decision, found, now)
+    async def _report(self, outcome: Outcome | None, found: list[Finding]) -> None:
+        """At once when the count, the winner, a condition or saved memory changes. Values alone wait."""
+        around, metadata = self._around, self._stored.metadata
+        decision = outcome.decision if outcome else None
+        self.counts = (decision.current, decision.desired) if decision else None
+        news = (metadata.generation, metadata.annotations, self.counts, found, self._memory.saved)
+        now = around.clock.monotonic()
+        if news != self._reported or now >= self._refresh_at:
+            for warning in findings.warnings(found, decision):
+                around.events.warning(AUTOSCALERS, metadata, warning.reason, warning.message)
+            await self._save(outcome, found, self._memory)
+            # Spread out, so that those which started together do not stay together.
+            self._reported, self._refresh_at = (
+                news,
+                now + around.status_refresh_seconds() * random.uniform(0.5, 1.5),
+            )
 
-    async def _save(self, status: AutoscalerStatus) -> None:
-        self._reported = None
-        self._stored = await write_status(self._around.writer, self._around.autoscalers, self._stored, status)
-        self._status = status
+    async def _save(self, outcome: Outcome | None, found: list[Finding], memory: Memory) -> None:
+        around, self._reported = self._around, None
+        status = build_status(self._history, self._stored, outcome, found, memory, around.clock.now())
+        self._stored = await write_status(around.writer, around.autoscalers, self._stored, status)
+        self._history = _history_of(status)
+
+
+def _history_of(status: AutoscalerStatus) -> AutoscalerStatus:
+    """The part that the next status builds on."""
+    return AutoscalerStatus(
+        reference=status.reference,
+        refreshed=status.refreshed,
+        last_scale_time=status.last_scale_time,
+        decisions=status.decisions,
+        conditions=status.conditions,
+    )

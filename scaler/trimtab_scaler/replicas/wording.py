@@ -1,10 +1,10 @@
 """A decision in words, for status, events and logs."""
 
 from trimtab_core.quantities import approximate, parse_milli
-from trimtab_scaler.replicas.decide import Decision
+from trimtab_scaler.replicas.decide import Basis, Decision
 from trimtab_scaler.replicas.limits import Limit
-from trimtab_scaler.replicas.proposals import Proposal, is_per_replica
-from trimtab_scaler.resources.metrics import ExternalSource, Metric, ObjectSource, ResourceSource
+from trimtab_scaler.replicas.proposal import Proposal
+from trimtab_scaler.resources.metrics import Metric, PodsSource, ResourceSource, Totalled, is_per_replica
 
 LIMITS = {
     Limit.NONE: "the desired count is within the bounds and rate limits",
@@ -12,6 +12,10 @@ LIMITS = {
     Limit.DOWN_RATE: "held back by the scale-down rate limit",
     Limit.MAXIMUM: "capped at maxReplicas",
     Limit.MINIMUM: "kept at minReplicas",
+    Limit.SCHEDULE: "capped by a schedule",
+    Limit.QUERY: "capped by maxReplicasFrom",
+    Limit.NOT_IDLE: "the last replica stays until the workload has been idle for idleSeconds",
+    Limit.PAUSE: "a person has paused scaling down",
 }
 
 
@@ -19,44 +23,88 @@ def is_bytes(metric: Metric) -> bool:
     return isinstance(metric.source, ResourceSource) and metric.source.name == "memory"
 
 
-def target_text(metric: Metric) -> str:
-    source, target = metric.source, metric.source.target
-    in_total = isinstance(source, ObjectSource | ExternalSource) and not is_per_replica(source)
-    amount = target.value if in_total else target.average_value
-    if amount is None:
-        return f"{target.average_utilization}%"
-    return approximate(parse_milli(amount), binary=is_bytes(metric))
+def target_text(metric: Metric) -> str | None:
+    source = metric.source
+    if not isinstance(source, Totalled | ResourceSource | PodsSource):
+        return None
+    in_total = isinstance(source, Totalled) and not is_per_replica(source)
+    amount = source.target.value if in_total else source.target.average_value
+    if amount is None and isinstance(source, ResourceSource):
+        return f"{source.target.average_utilization}%"
+    return approximate(parse_milli(amount or 0), binary=is_bytes(metric))
 
 
 def value_text(proposal: Proposal) -> str | None:
     measured = proposal.measured
     if measured is None:
-        return None
+        return proposal.state or None
     if measured.percent is not None:
         return f"{measured.percent}%"
     return approximate(measured.total or measured.average or 0, binary=is_bytes(proposal.metric))
 
 
 def summary(proposals: tuple[Proposal, ...]) -> str:
-    return ", ".join(
-        f"{p.metric.title}: {value_text(p) or '<unknown>'}/{target_text(p.metric)}" for p in proposals
-    )
+    def brief(proposal: Proposal) -> str:
+        parts = value_text(proposal) or "<unknown>", target_text(proposal.metric)
+        return f"{proposal.metric.title}: {'/'.join(filter(None, parts))}"
+
+    return ", ".join(map(brief, proposals))
+
+
+def winner_title(decision: Decision) -> str | None:
+    if decision.winner:
+        return decision.winner.metric.title
+    return "fallback" if decision.fallback and decision.basis is Basis.METRICS else None
+
+
+def cause(decision: Decision) -> str:
+    """What the count follows from, before anything shapes it."""
+    match decision.basis:
+        case Basis.PAUSED:
+            return "a person has paused scaling"
+        case Basis.RESTORED:
+            return f"someone else lowered the count to {decision.current}, so trimtab's own is restored"
+        case Basis.AT_ZERO:
+            return "someone else set the count to 0, which pauses scaling. Scale it up to resume"
+        case Basis.OUT_OF_BOUNDS:
+            side = "below minReplicas" if decision.limit is Limit.MINIMUM else "above maxReplicas"
+            return f"the count was {side}"
+        case Basis.BAD_SELECTOR:
+            return "the workload's pods cannot be found, so the count holds"
+        case Basis.METRIC_FAILED:
+            failed = ", ".join(p.metric.title for p in decision.proposals if p.error)
+            return f"{failed} cannot be trusted and nothing asks for more, so the count holds"
+    return _winning_proposal(decision)
+
+
+def _winning_proposal(decision: Decision) -> str:
+    winner = decision.winner
+    if winner is None:
+        return (
+            f"a metric is failing, so the fallback proposes {decision.fallback}"
+            if decision.fallback
+            else "nothing asks for a replica"
+        )
+    against = f" against a target of {target}" if (target := target_text(winner.metric)) else ""
+    verb = "counts" if winner.metric.type == "Proportional" else "is"
+    return f"{winner.metric.title} {verb} {value_text(winner)}{against} and proposes {winner.replicas}"
+
+
+def shaping(decision: Decision) -> list[str]:
+    parts = []
+    if decision.stabilised != decision.proposed and decision.desired:
+        parts.append(f"the stabilisation window makes that {decision.stabilised}")
+    if decision.limit is not Limit.NONE and (
+        decision.basis is not Basis.OUT_OF_BOUNDS or decision.limit is Limit.PAUSE
+    ):
+        parts.append(LIMITS[decision.limit])
+    elif decision.basis is Basis.METRICS and not decision.desired:
+        parts.append(
+            "it has been idle for idleSeconds" if decision.current else "it sleeps until there is work"
+        )
+    return parts
 
 
 def reason(decision: Decision) -> str:
     """Why the count changes."""
-    winner = decision.winner
-    if winner is None:
-        return (
-            "the count was above maxReplicas"
-            if decision.limit is Limit.MAXIMUM
-            else "the count was below minReplicas"
-        )
-    metric = winner.metric
-    measured = f"{metric.title} is {value_text(winner)} against a target of {target_text(metric)}"
-    parts = [f"{measured} and proposes {winner.replicas}"]
-    if decision.stabilised != winner.replicas:
-        parts.append(f"the stabilisation window makes that {decision.stabilised}")
-    if decision.limit is not Limit.NONE:
-        parts.append(LIMITS[decision.limit])
-    return "; ".join(parts)
+    return "; ".join([cause(decision), *shaping(decision)])

@@ -1,6 +1,7 @@
 """The Autoscaler: an `autoscaling/v2` HPA's spec and status, plus more."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -115,6 +116,18 @@ class AutoscalerSpec(Spec):
     def effective_metrics(self) -> tuple[Metric, ...]:
         return self.metrics or (_DEFAULT_METRIC,)
 
+    @property
+    def idle_time(self) -> int:
+        return 300 if self.idle_seconds is None else self.idle_seconds
+
+    @cached_property
+    def needs_pods(self) -> bool:
+        return any(metric.needs_pods for metric in self.effective_metrics)
+
+    @cached_property
+    def needs_selector(self) -> bool:
+        return self.needs_pods or any(metric.is_hpas for metric in self.effective_metrics)
+
 
 class ProposalStatus(Status):
     name: str
@@ -155,9 +168,12 @@ class MemoryStatus(Status):
 
     asleep: bool = False
     """trimtab set the count to 0, and may wake it. Any other 0 is a person's pause."""
+    writing: bool = False
+    """The last of `recentChanges` is about to be made."""
     own_replicas: int | None = None
     """The count that trimtab last left the workload at."""
     idle_since: datetime | None = None
+    idle_seen_until: datetime | None = None
     failing_since: datetime | None = None
     max_replicas_from: int | None = None
     alerts: tuple[AlertStatus, ...] = Field((), max_length=MAX_METRICS)

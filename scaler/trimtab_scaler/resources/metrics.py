@@ -83,6 +83,8 @@ class ExternalSource(Spec):
 
 HpaSource = ResourceSource | PodsSource | ObjectSource | ExternalSource
 Source = HpaSource | PrometheusSource | AlertSource | ScheduleSource | ProportionalSource
+Totalled = ObjectSource | ExternalSource | PrometheusSource
+"""A value for the workload as a whole."""
 MetricType = Literal[
     "Resource",
     "ContainerResource",
@@ -94,6 +96,13 @@ MetricType = Literal[
     "Schedule",
     "Proportional",
 ]
+
+
+def is_per_replica(source: Source) -> bool:
+    """A total that is shared among replicas. For an External metric the HPA goes by the field that is set."""
+    if isinstance(source, ExternalSource):
+        return source.target.average_value is not None
+    return isinstance(source, Totalled) and source.target.type == "AverageValue"
 
 
 class Metric(Spec):
@@ -143,12 +152,24 @@ class Metric(Spec):
             else self.type.lower()
         )
 
+    @cached_property
+    def is_hpas(self) -> bool:
+        return isinstance(self.source, HpaSource)
+
+    @cached_property
+    def is_per_pod(self) -> bool:
+        return isinstance(self.source, ResourceSource | PodsSource)
+
+    @property
+    def needs_pods(self) -> bool:
+        return self.is_per_pod or (isinstance(self.source, Totalled) and not is_per_replica(self.source))
+
     @property
     def can_wake(self) -> bool:
         """Per-pod metrics have nothing to measure at zero."""
         if isinstance(self.source, ScheduleSource):
             return bool(self.source.min_replicas)
-        return not isinstance(self.source, ResourceSource | PodsSource)
+        return not self.is_per_pod
 
 
 class MetricValue(Status):

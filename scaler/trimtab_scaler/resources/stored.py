@@ -35,10 +35,13 @@ class Stored(Slim, frozen=True):
             return model()
 
 
-def spec_changed(old: Stored | None, new: Stored | None) -> bool:
-    return (old and (old.metadata.uid, old.metadata.generation)) != (
-        new and (new.metadata.uid, new.metadata.generation)
+def wishes_changed(old: Stored | None, new: Stored | None) -> bool:
+    """The spec or the annotations: what people write, as opposed to our own status."""
+    before, after = (
+        each and (each.metadata.uid, each.metadata.generation, each.metadata.annotations)
+        for each in (old, new)
     )
+    return before != after
 
 
 async def write_status(writer: Writer, cache: WatchCache[Stored], stored: Stored, status: Status) -> Stored:

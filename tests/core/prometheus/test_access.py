@@ -18,13 +18,18 @@ from trimtab_core.clock import Clock
 from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.answers import Outcome
 from trimtab_core.prometheus.client import Endpoint, connect
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.serving import listen
 
 LONG_QUERY = "vector(1)" + " " * 1000
 
 
 def client(urls, **access):
-    return connect(Endpoint(parse_urls(urls), Access.model_validate(access)), Clock(), CollectorRegistry())
+    return connect(
+        Endpoint(parse_urls(urls), Access.model_validate(access)),
+        Clock(),
+        PrometheusMetrics(CollectorRegistry()),
+    )
 
 
 async def works(prometheus, query="vector(1) + 0"):

@@ -8,7 +8,8 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from trimtab_core.prometheus.answers import Answer, Outcome, Sample
-from trimtab_core.prometheus.batching import Batcher, BatchMetrics
+from trimtab_core.prometheus.batching import Batcher
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.widening import KEY_VALUE, widen
 
 WIDE = widen(f'sum by (pod) (load{{pod="{KEY_VALUE}"}})', (), "pod")
@@ -38,7 +39,7 @@ def prometheus(clock):
 @pytest.fixture
 def asker(prometheus, clock):
     def make(max_age=5, wide=WIDE):
-        batcher = Batcher(prometheus, clock, BatchMetrics(CollectorRegistry()), max_age)
+        batcher = Batcher(prometheus, clock, PrometheusMetrics(CollectorRegistry()), max_age)
         return lambda pod: batcher.batched(wide, ((pod,),), lambda: f'load{{pod="{pod}"}}')
 
     return make

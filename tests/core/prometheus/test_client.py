@@ -15,13 +15,16 @@ from trimtab_core.clock import Clock
 from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.answers import Outcome
 from trimtab_core.prometheus.client import Endpoint, connect
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
 from trimtab_core.prometheus.replies import read_reply, read_samples
 from trimtab_core.serving import listen
 
 
 def client(url, **access):
-    return connect(Endpoint(parse_urls(url), Access(**access)), Clock(), CollectorRegistry())
+    return connect(
+        Endpoint(parse_urls(url), Access(**access)), Clock(), PrometheusMetrics(CollectorRegistry())
+    )
 
 
 @asynccontextmanager

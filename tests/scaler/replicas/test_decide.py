@@ -1,55 +1,23 @@
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.harness.decisions import FAILED, FREE, NOW, SETTLED, observed, pod, reading, spec
 from tests.harness.specs import (
     external_metric,
     object_metric,
     pods_metric,
     policy,
     resource_metric,
-    scaler_spec,
 )
-from trimtab_core.kube.pods import Pod
-from trimtab_core.times import format_time
 from trimtab_scaler.replicas.decide import Basis, decide
 from trimtab_scaler.replicas.findings import findings_for
 from trimtab_scaler.replicas.limits import Limit
 from trimtab_scaler.replicas.memory import Change, Memory
-from trimtab_scaler.replicas.observation import Observation, Reading, Sample
-from trimtab_scaler.resources.autoscaler import MAX_RECENT_CHANGES, AutoscalerSpec
+from trimtab_scaler.replicas.observation import Observation
+from trimtab_scaler.resources.autoscaler import MAX_RECENT_CHANGES
 
-NOW = 1_800_000_000
-SETTLED = Memory(proposed_at={})
-FREE = {"scaleUp": {"policies": [policy("Pods", 1000, 15)]}, "scaleDown": {"stabilizationWindowSeconds": 0}}
-FAILED = Reading(problem="the query gave no data")
 QUEUE = external_metric("queue", average="1")
-
-
-def spec(*metrics, **fields):
-    return AutoscalerSpec.model_validate(scaler_spec(*metrics, **fields))
-
-
-def pod(name, phase="Running", ready=True, age=3600, ready_for=3000, deleted=False, **pod_spec):
-    condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": format_time(NOW - ready_for)}
-    written = {
-        "metadata": {"name": str(name), "deletionTimestamp": format_time(NOW) if deleted else None},
-        "spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "100"}}}], **pod_spec},
-        "status": {"phase": phase, "startTime": format_time(NOW - age), "conditions": [condition]},
-    }
-    return msgspec.convert(written, Pod)
-
-
-def reading(*values, problem=""):
-    """Pods request 100 CPUs, so a value is also a percentage. None stands for no sample."""
-    samples = {str(n): Sample(round(v * 1000), NOW, 60) for n, v in enumerate(values) if v is not None}
-    return Reading(samples, problem)
-
-
-def observed(current, *readings, pods=None, running=None):
-    pods = [pod(n) for n in range(current)] if pods is None else pods
-    return Observation(current, current if running is None else running, pods, readings)
 
 
 def desired(metric, observation, **fields):
@@ -264,7 +232,7 @@ def test_shrinking_waits_a_whole_window_from_the_start_and_from_the_last_peak():
 )
 def test_a_saved_change_counts_after_a_restart_only_if_it_was_made(current, expected):
     slow = spec(QUEUE, behavior={"scaleUp": {"policies": [policy("Pods", 1, 180)]}})
-    restored = Memory(changes=(Change(NOW - 10, 2, 3),))
+    restored = Memory(changes=(Change(NOW - 10, 2, 3),)).unconfirmed()
     assert decide(slow, observed(current, reading(50)), restored, NOW).desired == expected
 
 

@@ -9,13 +9,17 @@ from tests.harness.specs import (
     object_metric,
     pods_metric,
     policy,
+    query_metric,
     resource_metric,
     scaler_spec,
+    source,
 )
 from trimtab.sandbox.manifests import manifest
 from trimtab_core.documents import Document, DocumentError, validate
 from trimtab_core.kube.client import KubeError, Request
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
+
+NIGHT = {"start": "0 20 * * *", "end": "0 6 * * *"}
 
 
 async def create(admin, spec):
@@ -36,7 +40,24 @@ def retargeted(metric, **target):
     ("spec", "field"),
     [
         (scaler_spec(minReplicas=5, maxReplicas=2), "spec.maxReplicas"),
-        (scaler_spec(minReplicas=0), "spec.minReplicas"),
+        (scaler_spec(minReplicas=-1), "spec.minReplicas"),
+        (scaler_spec(resource_metric(percent=50), minReplicas=0), "nothing here could wake"),
+        (scaler_spec(source("Schedule", **NIGHT, maxReplicas=0), minReplicas=0), "nothing here could wake"),
+        (
+            scaler_spec(
+                query_metric("up", value=1), minReplicas=0, behavior={"scaleUp": {"selectPolicy": "Disabled"}}
+            ),
+            "could never wake",
+        ),
+        (scaler_spec(source("Schedule", **NIGHT)), "spec.metrics[0].schedule"),
+        (
+            scaler_spec(source("Schedule", start="8:00", end="0 9 * * *", minReplicas=1)),
+            "spec.metrics[0].schedule.start",
+        ),
+        (scaler_spec(source("Alert", name="Slow")), "spec.metrics[0].alert"),
+        (scaler_spec(source("Alert", name="Slow", add="half")), "spec.metrics[0].alert.add"),
+        (scaler_spec(source("Proportional", ladder={"nodesToReplicas": [[1]]})), "ladder.nodesToReplicas[0]"),
+        (scaler_spec(query_metric("up", value=1, url="http://127.0.0.1")), "spec.metrics[0].prometheus.url"),
         ({"maxReplicas": 3}, "spec.scaleTargetRef"),
         (scaler_spec(target="../other"), "spec.scaleTargetRef.name"),
         (scaler_spec(mode="Dry"), "spec.mode"),

@@ -1,79 +1,50 @@
-"""From one metric's reading to the count that it asks for.
+"""From a measurement to the count that it asks for.
 
 The arithmetic is the HPA's, in the same order, so that rounding agrees too. The one addition is `_toward`.
 """
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from trimtab_core.errors import TrimtabError
 from trimtab_core.quantities import MAX_MILLI, parse_milli
-from trimtab_scaler.replicas.observation import Observation, Reading
+from trimtab_scaler.replicas.observation import Reading
 from trimtab_scaler.replicas.pod_samples import SortedPods, pod_request, sort_pods
-from trimtab_scaler.replicas.rules import Rules
+from trimtab_scaler.replicas.proposal import Measured, Proposal, Situation
 from trimtab_scaler.resources.fields import MAX_INT32
 from trimtab_scaler.resources.metrics import (
     ContainerResourceSource,
-    ExternalSource,
     Metric,
-    ObjectSource,
     PodsSource,
     ResourceSource,
+    Totalled,
+    is_per_replica,
 )
+from trimtab_scaler.resources.sources import PrometheusSource
 
 
-@dataclass(frozen=True, slots=True)
-class Measured:
-    """A metric's present value, in whichever forms its target has. Amounts are in thousandths."""
-
-    total: int | None = None
-    average: int | None = None
-    percent: int | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    """A floor for the count, a failure, or both when the data was partial."""
-
-    metric: Metric
-    replicas: int | None = None
-    measured: Measured | None = None
-    error: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Situation:
-    observation: Observation
-    rules: Rules
-    just_added: int
-    """Replicas added too recently for the metrics to show them."""
-    now: float
-
-    def settled(self, pods: int) -> int:
-        """How many of these pods a ratio above 1 may be multiplied by."""
-        return min(pods, self.observation.replicas - self.just_added) if self.just_added else pods
-
-
-def propose(metric: Metric, reading: Reading, situation: Situation) -> Proposal:
+def propose_measured(metric: Metric, reading: Reading, situation: Situation) -> Proposal:
+    source, asleep = metric.source, situation.observation.replicas == 0
+    if metric.is_per_pod and asleep:
+        return Proposal(metric, reading, state="no pods")
     if not reading.samples:
-        return Proposal(metric, error=reading.problem or f"no data ({reading.origin})")
-    source = metric.source
+        return Proposal(metric, reading, error=reading.problem or f"no data ({reading.origin})")
     try:
-        if isinstance(source, ResourceSource | PodsSource):
-            replicas, measured = _per_pod(source, reading, situation)
-        else:
+        if isinstance(source, Totalled):
             replicas, measured = _whole_workload(source, reading, situation)
+            threshold = source.activation if isinstance(source, PrometheusSource) else None
+            is_active = reading.total > (parse_milli(threshold) if threshold else 0)
+        else:
+            assert isinstance(source, ResourceSource | PodsSource)
+            replicas, measured = _per_pod(source, reading, situation)
+            # A pod always uses a little, so only one that is at its target is at work.
+            is_active = measured.ratio >= 1 - situation.rules.down.tolerance
     except TrimtabError as error:
-        return Proposal(metric, error=f"{error} ({reading.origin})")
-    return Proposal(metric, max(0, min(replicas, MAX_INT32)), measured, reading.problem)
-
-
-def is_per_replica(source: ObjectSource | ExternalSource) -> bool:
-    """The HPA goes by the type for an Object metric, and by the field that is set for an External one."""
-    if isinstance(source, ObjectSource):
-        return source.target.type == "AverageValue"
-    return source.target.average_value is not None
+        return Proposal(metric, reading, error=f"{error} ({reading.origin})")
+    replicas = max(0, min(replicas, MAX_INT32))
+    return Proposal(
+        metric, reading, replicas, measured, reading.problem or reading.doubt, is_active=is_active
+    )
 
 
 def _toward(ratio: float, count: float, situation: Situation) -> int:
@@ -84,24 +55,26 @@ def _toward(ratio: float, count: float, situation: Situation) -> int:
     return max(current, math.ceil(count)) if ratio > 1 else min(current, math.ceil(count))
 
 
-def _whole_workload(
-    source: ObjectSource | ExternalSource, reading: Reading, situation: Situation
-) -> tuple[int, Measured]:
+def _whole_workload(source: Totalled, reading: Reading, situation: Situation) -> tuple[int, Measured]:
     observation = situation.observation
-    total = min(sum(sample.milli for sample in reading.samples.values()), MAX_MILLI)
+    total = min(reading.total, MAX_MILLI)
     if is_per_replica(source):
         target, running = float(parse_milli(source.target.average_value or 0)), observation.status_replicas
-        if running == 0:  # there is no average to compare with the target
-            return math.ceil(total / target), Measured(average=total)
-        replicas = _toward(total / (target * running), total / target, situation)
-        return replicas, Measured(average=math.ceil(total / running))
+        if running == 0 or observation.replicas == 0:  # there is no average to compare with the target
+            return math.ceil(total / target), Measured(average=total, ratio=total / target)
+        ratio = total / (target * running)
+        return _toward(ratio, total / target, situation), Measured(
+            average=math.ceil(total / running), ratio=ratio
+        )
 
     ratio = float(total) / float(parse_milli(source.target.value or 0))
+    if observation.replicas == 0:
+        return math.ceil(ratio), Measured(total=total, ratio=ratio)
     if not observation.pods and not situation.rules.in_band(ratio):
         raise TrimtabError("the workload has no pods to multiply by")
     ready = sum(pod.is_ready for pod in observation.pods)
     count = ratio * (situation.settled(ready) if ratio > 1 else ready)
-    return _toward(ratio, count, situation), Measured(total=total)
+    return _toward(ratio, count, situation), Measured(total=total, ratio=ratio)
 
 
 def _per_pod(
@@ -122,7 +95,7 @@ def _per_pod(
     if source.target.average_value is not None:
         target = parse_milli(source.target.average_value)
         replicas = _with_stand_ins(pods, lambda values: _mean(values) / target, lambda _: target, situation)
-        return replicas, Measured(average=_mean(pods.counted))
+        return replicas, Measured(average=_mean(pods.counted), ratio=_mean(pods.counted) / target)
 
     container = source.container if isinstance(source, ContainerResourceSource) else None
     requests = {pod.metadata.name: pod_request(pod, resource, container) for pod in all_pods}
@@ -139,7 +112,8 @@ def _per_pod(
         lambda name: requests[name] * max(100, wanted) // 100,
         situation,
     )
-    return replicas, Measured(average=_mean(pods.counted), percent=percent(pods.counted))
+    used = percent(pods.counted)
+    return replicas, Measured(average=_mean(pods.counted), percent=used, ratio=used / wanted)
 
 
 def _mean(values: Mapping[str, int]) -> int:

@@ -1,0 +1,61 @@
+"""Every source's proposal, and the floors and ceilings that are not metrics."""
+
+from msgspec.structs import replace
+
+from trimtab_scaler.replicas.alerts import alert_key, propose_alert
+from trimtab_scaler.replicas.measurements import propose_measured
+from trimtab_scaler.replicas.memory import AlertHold, Memory
+from trimtab_scaler.replicas.observation import Reading
+from trimtab_scaler.replicas.proposal import Proposal, Situation
+from trimtab_scaler.replicas.schedules import propose_schedule
+from trimtab_scaler.resources.autoscaler import AutoscalerSpec
+from trimtab_scaler.resources.fields import MAX_INT32
+from trimtab_scaler.resources.sources import AlertSource, Fallback, ScheduleSource
+
+
+def gather(spec: AutoscalerSpec, situation: Situation, memory: Memory) -> tuple[tuple[Proposal, ...], Memory]:
+    observation, now = situation.observation, situation.now
+    proposals = []
+    holds: dict[str, AlertHold] = {}
+    for metric, reading in zip(spec.effective_metrics, observation.readings, strict=True):
+        if metric.type == "Schedule" and isinstance(source := metric.source, ScheduleSource):
+            proposal = propose_schedule(metric, source, now)
+        elif metric.type == "Alert" and isinstance(source := metric.source, AlertSource):
+            key = alert_key(source)
+            proposal, hold = propose_alert(
+                metric, source, reading, memory.alerts.get(key), observation.replicas, now
+            )
+            holds |= {key: hold} if hold else {}
+        elif metric.type == "Proportional":
+            count = min(reading.total // 1000, MAX_INT32) if reading.samples else None
+            proposal = Proposal(
+                metric, reading, count, error=reading.problem, is_active=bool(count), state=reading.note
+            )
+        else:
+            proposal = propose_measured(metric, reading, situation)
+        proposals.append(proposal)
+
+    cap = _cap(observation.cap, memory.cap) if spec.max_replicas_from else None
+    if holds != memory.alerts or cap != memory.cap:
+        memory = replace(memory, alerts=holds, cap=cap)
+    return tuple(proposals), memory
+
+
+def _cap(reading: Reading | None, last: int | None) -> int | None:
+    usable = reading and reading.samples and not reading.problem and not reading.doubt and reading.total >= 0
+    return min(reading.total // 1000, MAX_INT32) if reading and usable else last
+
+
+def fallback_floor(
+    fallback: Fallback | None, proposals: tuple[Proposal, ...], memory: Memory, now: float
+) -> tuple[int | None, Memory]:
+    """It begins after `afterSeconds` of failure and ends after as long without, so a flapping metric cannot
+    swing it."""
+    failing = fallback is not None and any(p.error and not p.reading.doubt for p in proposals)
+    since = (now if memory.failing_since is None else memory.failing_since) if failing else None
+    until = memory.fallback_until
+    if fallback and since is not None and (now - since >= fallback.after_seconds or now < until):
+        until = now + fallback.after_seconds
+    if (since, until) != (memory.failing_since, memory.fallback_until):
+        memory = replace(memory, failing_since=since, fallback_until=until)
+    return (fallback.replicas if fallback and now <= until else None), memory
