@@ -6,6 +6,7 @@ import click
 
 from trimtab.commands.adapter import adapter
 from trimtab.commands.check import check
+from trimtab.commands.convert import convert
 from trimtab.commands.crds import crds
 from trimtab.commands.demo import demo
 from trimtab.commands.serve import serve
@@ -29,7 +30,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[adapter, check, crds, demo, serve],
+    commands=[adapter, check, convert, crds, demo, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")

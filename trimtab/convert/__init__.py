@@ -1,0 +1,1 @@
+"""Turning HPAs, KEDA ScaledObjects and cluster-proportional-autoscaler set-ups into Autoscalers."""
