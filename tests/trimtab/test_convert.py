@@ -8,6 +8,7 @@ from tests.harness.services import kubectl, run
 from trimtab.cli import main
 from trimtab.sandbox.install import PROGRAM
 from trimtab.sandbox.manifests import manifest, workload
+from trimtab.sandbox.waiting import until
 
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 OLD = "autoscaling.alpha.kubernetes.io/"
@@ -371,6 +372,7 @@ def test_each_cpa_target_gets_an_autoscaler_in_the_namespace_that_cpa_was_told()
     ("objects", "message"),
     [
         ([hpa(minReplica=2)], "input:11: error: HorizontalPodAutoscaler web: spec.minReplica: unknown key"),
+        ([scaled_object() | {"kind": "scaledobject"}], "kind: should be HorizontalPodAutoscaler or"),
         ([hpa("v3")], "apiVersion: should be one of"),
         ([hpa(metrics="cpu")], "spec.metrics: expected a list"),
         ([hpa(metrics=[None])], "spec.metrics[0]: expected keys and values"),
@@ -401,6 +403,22 @@ def test_an_unreadable_file_does_not_stop_the_next(tmp_path):
     result = convert(hpa(), flags=[str(tmp_path / "absent")])
     assert (result.exit_code, names(result.stdout)) == (1, ["web"])
     assert "absent: error: cannot read the file" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "skipped",
+    [
+        pytest.param(scaled_object() | {"kind": "ScaledJob"}, id="a ScaledJob"),
+        pytest.param(hpa() | {"apiVersion": "example.com/v1", "kind": "Scaler"}, id="another tool's"),
+        pytest.param(
+            hpa(metadata={"labels": {"scaledobject.keda.sh/name": "absent"}}), id="KEDA's HPA alone"
+        ),
+    ],
+)
+def test_a_scaler_that_is_passed_over_gets_a_warning(skipped):
+    result = convert(skipped, hpa(metadata={"name": "sound"}))
+    assert (result.exit_code, names(result.stdout)) == (0, ["sound"])
+    assert f"warning: {skipped['kind']} web: skipped" in result.stderr
 
 
 def test_nothing_to_convert_is_an_error():
@@ -503,6 +521,34 @@ async def test_a_cluster_without_keda_is_read(sandbox, admin, namespace):
     assert proportional["spec"]["maxReplicas"] == 4
     assert namespace not in (await from_cluster(sandbox))[1]
     assert namespace in (await from_cluster(sandbox, "-A"))[1]
+
+
+async def test_a_kind_that_may_not_be_listed_is_named_and_the_rest_is_read(
+    sandbox, admin, namespace, tmp_path
+):
+    rbac = "rbac.authorization.k8s.io"
+    rule = {"apiGroups": ["autoscaling"], "resources": ["horizontalpodautoscalers"], "verbs": ["list"]}
+    binding = {
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "hpas"},
+        "subjects": [{"kind": "ServiceAccount", "name": "reader"}],
+    }
+    await admin.apply(
+        hpa(metadata={"namespace": namespace}),
+        manifest(f"{rbac}/v1", "Role", namespace, "hpas", rules=[rule]),
+        manifest(f"{rbac}/v1", "RoleBinding", namespace, "hpas", **binding),
+    )
+    config = yaml.safe_load(sandbox.control_plane.kubeconfig.read_text())
+    config["users"][0]["user"] = {"token": await admin.token(namespace, "reader")}
+    config["contexts"][0]["context"]["namespace"] = namespace
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+
+    async def once_authorised():
+        result = await from_cluster(sandbox, f"--kubeconfig={tmp_path / 'config'}")
+        return result if result[1] else None
+
+    code, output, errors = await until("the role to take effect", once_authorised, seconds=30)
+    assert (code, names(output)) == (1, ["web"])
+    assert 'cannot list resource "deployments"' in errors
 
 
 async def test_a_scaled_object_is_read_in_place_of_its_hpa(sandbox, admin, namespace, keda):

@@ -92,8 +92,11 @@ class _Conversion:
                 return [convert_scaled_object(item, read_metadata(item, self._options.namespace))]
             case "ScaledJob":
                 self._warn(item, "skipped: an Autoscaler does not start Jobs. Keep KEDA for this one")
-            case None if isinstance(item.get("spec"), dict) and item.get("spec", "scaleTargetRef"):
-                raise fault(item.part("kind"), "required, but missing. Add it")
+            case kind if kind != AUTOSCALERS.kind and item.get("spec", "scaleTargetRef"):
+                # It scales something, so passing over it in silence would hide a misspelt kind.
+                if not kind or str(item.get("apiVersion")).startswith(("autoscaling/", "keda.sh/")):
+                    raise fault(item.part("kind"), "should be HorizontalPodAutoscaler or ScaledObject")
+                self._warn(item, "skipped: this kind of autoscaler cannot be converted")
         return [draft for container in cpa_containers(item) for draft in self._cpa(item, container)]
 
     def _cpa(self, item: Document, container: Document) -> list[Draft]:

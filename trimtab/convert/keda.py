@@ -156,5 +156,5 @@ def _carry_fallback(fallback: _Fallback, polling_seconds: int, draft: Draft) -> 
     draft.note(
         f"The fallback starts after {seconds} seconds of failure (failureThreshold times pollingInterval). "
         "It is a floor, and never lowers the count"
-        + (", as KEDA's could." if fallback.behavior == "static" else ".")
+        + (", where KEDA's could." if fallback.behavior == "static" else ".")
     )
