@@ -6,10 +6,12 @@ import click
 
 from trimtab.commands.adapter import adapter
 from trimtab.commands.check import check
+from trimtab.commands.convert import convert
 from trimtab.commands.crds import crds
 from trimtab.commands.demo import demo
 from trimtab.commands.explain import explain
 from trimtab.commands.pause import pause
+from trimtab.commands.proportional import proportional
 from trimtab.commands.resume import resume
 from trimtab.commands.serve import serve
 from trimtab.commands.status import status
@@ -18,10 +20,10 @@ from trimtab_core.errors import TrimtabError
 
 class _Program(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # An image that replaces prometheus-adapter's gets only its arguments: flags, perhaps after
-        # `/adapter`.
+        # An image that replaces another program's gets only its arguments: flags, perhaps after its path.
         if args and args[0].startswith(("-", "/")) and args[0] not in (*ctx.help_option_names, "--version"):
-            args = ["adapter", *args]
+            is_proportional = any(argument.partition("=")[0] == "--configmap" for argument in args)
+            args = ["proportional" if is_proportional else "adapter", *args]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -33,7 +35,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[adapter, check, crds, demo, explain, pause, resume, serve, status],
+    commands=[adapter, check, convert, crds, demo, explain, pause, proportional, resume, serve, status],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")
