@@ -75,6 +75,7 @@ async def run_service(options: ServiceOptions) -> None:
             await stack.enter_async_context(listen(probes, options.adapter.bind_address, options.probe_port))
         log.info("started", roles=list(roles), api_server=options.cluster.server, identity=identity)
         gc.freeze()  # a full collection would otherwise walk every imported module, and stall requests
+        gc.set_threshold(50_000)  # a burst of passes makes thousands of objects, and frees them itself
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_complain_while_unready(roles, clock))
             for role in roles.values():

@@ -5,6 +5,7 @@ its next pass, or None when it needs none. A key never runs twice at once, and n
 """
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
@@ -19,6 +20,7 @@ K = TypeVar("K", bound=Hashable)
 log = structlog.get_logger()
 
 _BACKOFF = Backoff()
+_INSTANTS_A_SECOND = 64
 
 
 class RunnerMetrics:
@@ -48,7 +50,8 @@ class Runner(Generic[K]):
         self._duration = metrics.duration.labels(name)
         self._errors = metrics.errors.labels(name)
         self._tasks: asyncio.TaskGroup | None = None
-        self._timers: dict[K, Timer] = {}
+        self._due: dict[K, float] = {}
+        self._timers: dict[float, tuple[Timer, list[K]]] = {}
         self._running: set[K] = set()
         self._woken_while_running: set[K] = set()
         self._failures: dict[K, int] = {}
@@ -64,9 +67,9 @@ class Runner(Generic[K]):
                 finally:
                     self._tasks = None
         finally:
-            for timer in self._timers.values():
+            for timer, _ in self._timers.values():
                 timer.cancel()
-            for state in (self._timers, self._running, self._woken_while_running, self._failures):
+            for state in (self._due, self._timers, self._running, self._woken_while_running, self._failures):
                 state.clear()
 
     def wake(self, key: K) -> None:
@@ -76,8 +79,7 @@ class Runner(Generic[K]):
         if key in self._running:
             self._woken_while_running.add(key)
             return
-        if timer := self._timers.pop(key, None):
-            timer.cancel()
+        self._due.pop(key, None)
         self._running.add(key)
         self._tasks.create_task(self._pass(key))
 
@@ -92,10 +94,23 @@ class Runner(Generic[K]):
             delay = self._backoff.delay(failures)
             unexpected = not isinstance(error, TrimtabError)
             log.warning("pass failed", controller=self._name, key=key, error=str(error), exc_info=unexpected)
-        self._duration.observe(self._clock.monotonic() - started)
+        ended = self._clock.monotonic()
+        self._duration.observe(ended - started)
         self._running.discard(key)
         if key in self._woken_while_running:
             self._woken_while_running.discard(key)
             self.wake(key)
         elif delay is not None:
-            self._timers[key] = self._clock.call_later(delay, lambda: self.wake(key))
+            self._schedule(key, delay, ended)
+
+    def _schedule(self, key: K, delay: float, now: float) -> None:
+        """Keys that fall due in the same instant share a timer."""
+        due = self._due[key] = math.ceil((now + delay) * _INSTANTS_A_SECOND) / _INSTANTS_A_SECOND
+        if due not in self._timers:
+            self._timers[due] = self._clock.call_later(due - now, lambda: self._wake_those_due(due)), []
+        self._timers[due][1].append(key)
+
+    def _wake_those_due(self, due: float) -> None:
+        for key in self._timers.pop(due)[1]:
+            if self._due.get(key) == due:
+                self.wake(key)

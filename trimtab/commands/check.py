@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import click
@@ -9,13 +8,14 @@ import click
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
 )
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
-@click.option("-o", "--output", type=click.Choice(["json"]), help="Print the problems as JSON.")
+@click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="Print the problems as data.")
 def check(files: tuple[Path, ...], strict: bool, output: str | None) -> None:
     """Validate rules, settings and manifests, offline. Exit 1 on an error.
 
     Rules may be prometheus-adapter's bare file, a ConfigMap, a bundle of manifests or its chart's values.
     """
     from trimtab.checking import check_file
+    from trimtab.operating.output import print_data, say
 
     found = []
     for path in files:
@@ -31,10 +31,10 @@ def check(files: tuple[Path, ...], strict: bool, output: str | None) -> None:
                 }
             )
             if not output:
-                click.echo(f"{problem.place}: {severity}: {problem.message}")
+                say(f"{problem.place}: {severity}: {problem.message}")
         if not output and report.checked and all(problem.is_warning for problem in report.problems):
-            click.echo(f"{path}: ok: {'; '.join(report.checked)}")
+            say(f"{path}: ok: {'; '.join(report.checked)}")
     if output:
-        click.echo(json.dumps(found, indent=2))
+        print_data(found, output)
     if any(strict or problem["severity"] == "error" for problem in found):
         raise SystemExit(1)

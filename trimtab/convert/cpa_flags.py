@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 import click
 
+from trimtab.commands.proportional_flags import FLAGS
 from trimtab.convert.draft import Fields
 from trimtab.convert.inputs import Excerpt, fault
 from trimtab.convert.metadata import namespace_name, object_name
-from trimtab.goflags import Flag, boolean, commas, parse_flags
+from trimtab.goflags import Flag, commas, parse_flags
 from trimtab_core.documents import Document, validate
 from trimtab_core.selectors import Operator, SelectorError, parse_selector
 
@@ -21,11 +22,6 @@ _KINDS = {
     "statefulset": ("apps/v1", "StatefulSet"),
 }
 _OPERATORS = {Operator.EQUALS: Operator.IN, Operator.NOT_EQUALS: Operator.NOT_IN}
-_IGNORED_SWITCHES = "add-dir-header alsologtostderr logtostderr one-output skip-headers skip-log-headers"
-_IGNORED_VALUES = """
-    bind-address context kubeconfig log-backtrace-at log-dir log-file log-file-max-size log-flush-frequency
-    max-sync-failures poll-period-seconds stderrthreshold v vmodule
-"""
 
 
 def read_targets(text: str) -> tuple[Fields, ...]:
@@ -56,14 +52,11 @@ def _node_selector(text: str) -> Fields | None:
     return selector or None
 
 
-_FLAGS = {
+_FLAGS = FLAGS | {
     "target": Flag(read_targets),
     "configmap": Flag(object_name),
     "namespace": Flag(namespace_name),
-    "default-params": Flag(),
     "nodelabels": Flag(_node_selector),
-    **dict.fromkeys(_IGNORED_SWITCHES.split(), Flag(boolean)),
-    **dict.fromkeys(_IGNORED_VALUES.split(), Flag()),
 }
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from trimtab.convert.inputs import fault, read_json
 from trimtab_core.documents import Document, validate
+from trimtab_core.errors import TrimtabError
+from trimtab_scaler.proportional.modes import check
 from trimtab_scaler.resources.sources import Ladder, Linear
 
 MODES: dict[str, type[Linear | Ladder]] = {"linear": Linear, "ladder": Ladder}
@@ -46,10 +48,11 @@ def _read(mode: str, written: Document) -> Parameters:
     ignored = tuple(key for key in written.value if key.lower() not in known)
     values = validate(replace(written, value=fields), MODES[mode])
     try:
-        fewest, most = _linear_range(values) if isinstance(values, Linear) else _ladder_range(values)
-    except ValueError as error:
+        check(values)
+    except TrimtabError as error:
         hint = f". Check the spelling of {', '.join(ignored)}" if ignored else ""
         raise fault(written, f"{error}{hint}") from None
+    fewest, most = _linear_range(values) if isinstance(values, Linear) else _ladder_range(values)
     return Parameters(mode, values, fewest, most, ignored)
 
 
@@ -61,10 +64,6 @@ def _pairs(value: Any) -> Any:
 
 
 def _linear_range(linear: Linear) -> tuple[int, int | None]:
-    if not linear.cores_per_replica and not linear.nodes_per_replica:
-        raise ValueError("set coresPerReplica, nodesPerReplica or both")
-    if 0 < linear.max < linear.min:
-        raise ValueError("max must be at least min")
     # preventSinglePointFailure outranks max.
     most = max(linear.max, 2 if linear.prevent_single_point_failure else 1) if linear.max else None
     return max(1, linear.min), most
@@ -74,8 +73,4 @@ def _ladder_range(ladder: Ladder) -> tuple[int, int]:
     sides = [
         [rung[1] for rung in side] for side in (ladder.cores_to_replicas, ladder.nodes_to_replicas) if side
     ]
-    if not sides:
-        raise ValueError(
-            "the ladder has no rungs, which CPA takes for 0 replicas. Set coresToReplicas or nodesToReplicas"
-        )
     return min(1, max(map(min, sides))), max(1, *map(max, sides))

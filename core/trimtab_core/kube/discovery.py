@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from trimtab_core.clock import Clock
 from trimtab_core.kube.client import JSON, KubeClient, KubeError, Request
@@ -49,6 +50,7 @@ class Kinds:
     """A snapshot. Where a name is ambiguous, the core group wins, then the server's order of preference."""
 
     def __init__(self, resources: Iterable[Resource] = ()) -> None:
+        self.by_kind = lru_cache(maxsize=1024)(self._by_kind)
         self._by_name: dict[str, list[Resource]] = {}
         for resource in resources:
             for name in {resource.plural, resource.singular}:
@@ -61,7 +63,7 @@ class Kinds:
         exact = (resource for resource in named if resource.group == group)
         return next(exact, None) or next((r for r in named if r.group.startswith(group)), None)
 
-    def by_kind(self, kind: str, api_version: str = "") -> Resource | None:
+    def _by_kind(self, kind: str, api_version: str = "") -> Resource | None:
         """As for the HPA, only the group of `api_version` counts."""
         named = (r for r in self._by_name.get(kind.lower(), []) if r.kind == kind)
         return next((r for r in named if not api_version or r.group == group_of(api_version)), None)

@@ -53,12 +53,16 @@ class Scales:
         self, namespace: str, api_version: str, kind: str, name: str, last: Scale | None = None
     ) -> Scale:
         """A scale changes only with its workload, so `last` is reused while a watch shows no change."""
-        resource = await self._scalable(api_version, kind)
-        if last is not None and last.resource == resource and last.metadata.name == name:
-            cache = await self._workloads.of(resource)
+        if (
+            last is not None
+            and last.resource == self._discovery.kinds.by_kind(kind, api_version)
+            and last.metadata.name == name
+        ):
+            cache = await self._workloads.of(last.resource)
             workload = cache.get(last.metadata.namespace, name) if cache else None
             if workload and workload.metadata.resource_version == last.metadata.resource_version:
                 return last
+        resource = await self._scalable(api_version, kind)
         return Scale.of(resource, await self._kube.get(resource.path(namespace, name, "scale"), _Body))
 
     async def write(self, writer: Writer, mode: Mode, scale: Scale, replicas: int) -> Scale:

@@ -34,8 +34,7 @@ class History:
     """Time and value."""
 
 
-@dataclass(frozen=True, slots=True)
-class Answer(Generic[T]):
+class Answer(msgspec.Struct, Generic[T], frozen=True):
     outcome: Outcome
     items: Sequence[T] = ()
     problem: str = ""

@@ -9,7 +9,9 @@ have anyway.
 import asyncio
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from trimtab_core.budget import Budget
 from trimtab_core.clock import Clock

@@ -28,7 +28,13 @@ def check(parameters: Linear | Ladder) -> None:
 def replicas_for(parameters: Linear | Ladder, size: ClusterSize) -> int:
     """Raises TrimtabError when the count should be held."""
     check(parameters)
-    if not size.total_nodes:
+    rungs = (
+        (*parameters.cores_to_replicas, *parameters.nodes_to_replicas)
+        if isinstance(parameters, Ladder)
+        else ()
+    )
+    # No node at all is more often a typo than an empty pool, unless a rung says what to do about it.
+    if not size.total_nodes and not any(threshold == 0 for threshold, _ in rungs):
         raise TrimtabError("no node matches the node selector. Compare it with the nodes' labels")
     nodes, cores = _counted(parameters, size)
     if isinstance(parameters, Ladder):

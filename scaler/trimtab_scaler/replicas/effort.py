@@ -3,7 +3,6 @@ elsewhere."""
 
 from trimtab_scaler.replicas.memory import Effort
 from trimtab_scaler.replicas.proposal import Proposal, Situation
-from trimtab_scaler.resources.metrics import is_per_replica
 
 _FALLEN = 0.95
 
@@ -14,7 +13,7 @@ def begin_effort(winner: Proposal | None, replicas: int) -> Effort | None:
         winner is None
         or winner.measured is None
         or winner.measured.ratio <= 1
-        or is_per_replica(winner.metric.source)
+        or not winner.metric.needs_pods
     ):
         return None
     return Effort(winner.metric.title, winner.measured.ratio, replicas)

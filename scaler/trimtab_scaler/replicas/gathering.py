@@ -10,7 +10,7 @@ from trimtab_scaler.replicas.proposal import Proposal, Situation
 from trimtab_scaler.replicas.schedules import propose_schedule
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 from trimtab_scaler.resources.fields import MAX_INT32
-from trimtab_scaler.resources.sources import AlertSource, Fallback, ScheduleSource
+from trimtab_scaler.resources.sources import Fallback
 
 
 def gather(spec: AutoscalerSpec, situation: Situation, memory: Memory) -> tuple[tuple[Proposal, ...], Memory]:
@@ -18,21 +18,21 @@ def gather(spec: AutoscalerSpec, situation: Situation, memory: Memory) -> tuple[
     proposals = []
     holds: dict[str, AlertHold] = {}
     for metric, reading in zip(spec.effective_metrics, observation.readings, strict=True):
-        if metric.type == "Schedule" and isinstance(source := metric.source, ScheduleSource):
-            proposal = propose_schedule(metric, source, now)
-        elif metric.type == "Alert" and isinstance(source := metric.source, AlertSource):
+        if metric.total_target or metric.is_per_pod:
+            proposal = propose_measured(metric, reading, situation)
+        elif metric.schedule:
+            proposal = propose_schedule(metric, metric.schedule, now)
+        elif source := metric.alert:
             key = alert_key(source)
             proposal, hold = propose_alert(
                 metric, source, reading, memory.alerts.get(key), observation.replicas, now
             )
             holds |= {key: hold} if hold else {}
-        elif metric.type == "Proportional":
+        else:
             count = min(reading.total // 1000, MAX_INT32) if reading.samples else None
             proposal = Proposal(
                 metric, reading, count, error=reading.problem, is_active=bool(count), state=reading.note
             )
-        else:
-            proposal = propose_measured(metric, reading, situation)
         proposals.append(proposal)
 
     cap = _cap(observation.cap, memory.cap) if spec.max_replicas_from else None

@@ -23,6 +23,8 @@ class Limit(StrEnum):
 
 
 def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: float) -> int:
+    if proposed == current:
+        return current
     highest = max([proposed, *memory.proposals_within(rules.down.window_seconds, now)])
     if now < memory.hold_until:
         highest = max(highest, current)

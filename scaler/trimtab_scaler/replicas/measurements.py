@@ -17,24 +17,23 @@ from trimtab_scaler.resources.metrics import (
     Metric,
     PodsSource,
     ResourceSource,
-    Totalled,
-    is_per_replica,
+    TotalTarget,
 )
-from trimtab_scaler.resources.sources import PrometheusSource
 
 
 def propose_measured(metric: Metric, reading: Reading, situation: Situation) -> Proposal:
-    source, asleep = metric.source, situation.observation.replicas == 0
-    if metric.is_per_pod and asleep:
+    total_target = metric.total_target
+    if total_target is None and situation.observation.replicas == 0:
         return Proposal(metric, reading, state="no pods")
     if not reading.samples:
         return Proposal(metric, reading, error=reading.problem or f"no data ({reading.origin})")
     try:
-        if isinstance(source, Totalled):
-            replicas, measured = _whole_workload(source, reading, situation)
-            threshold = source.activation if isinstance(source, PrometheusSource) else None
-            is_active = reading.total > (parse_milli(threshold) if threshold else 0)
+        if total_target:
+            total = min(reading.total, MAX_MILLI)
+            replicas, measured = _whole_workload(total, total_target, situation)
+            is_active = total > total_target.activation
         else:
+            source = metric.source
             assert isinstance(source, ResourceSource | PodsSource)
             replicas, measured = _per_pod(source, reading, situation)
             # A pod always uses a little, so only one that is at its target is at work.
@@ -55,11 +54,10 @@ def _toward(ratio: float, count: float, situation: Situation) -> int:
     return max(current, math.ceil(count)) if ratio > 1 else min(current, math.ceil(count))
 
 
-def _whole_workload(source: Totalled, reading: Reading, situation: Situation) -> tuple[int, Measured]:
-    observation = situation.observation
-    total = min(reading.total, MAX_MILLI)
-    if is_per_replica(source):
-        target, running = float(parse_milli(source.target.average_value or 0)), observation.status_replicas
+def _whole_workload(total: int, goal: TotalTarget, situation: Situation) -> tuple[int, Measured]:
+    observation, target = situation.observation, float(goal.milli)
+    if goal.is_shared:
+        running = observation.status_replicas
         if running == 0 or observation.replicas == 0:  # there is no average to compare with the target
             return math.ceil(total / target), Measured(average=total, ratio=total / target)
         ratio = total / (target * running)
@@ -67,7 +65,7 @@ def _whole_workload(source: Totalled, reading: Reading, situation: Situation) ->
             average=math.ceil(total / running), ratio=ratio
         )
 
-    ratio = float(total) / float(parse_milli(source.target.value or 0))
+    ratio = total / target
     if observation.replicas == 0:
         return math.ceil(ratio), Measured(total=total, ratio=ratio)
     if not observation.pods and not situation.rules.in_band(ratio):

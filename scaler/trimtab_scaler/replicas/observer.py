@@ -1,7 +1,6 @@
 """Gathering what a decision needs: the workload's pods, and each metric's reading."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,6 +28,7 @@ from trimtab_scaler.resources.sources import (
 )
 
 _NO_SELECTOR = "the workload's scale has no selector. Set labelSelectorPath in its CRD's scale subresource"
+_EVERYTHING = Selector()
 _parse_selector = lru_cache(maxsize=8192)(parse_selector)
 
 
@@ -43,7 +43,7 @@ class Observer:
 
     async def observe(self, spec: AutoscalerSpec, scale: Scale, counts: Observation) -> Observation:
         """Adds pods and readings to what is known without them."""
-        namespace, selector = scale.metadata.namespace, Selector()
+        namespace, selector = scale.metadata.namespace, _EVERYTHING
         if spec.needs_selector:
             try:
                 selector = _parse_selector(scale.selector)
@@ -63,24 +63,26 @@ class Observer:
         ]
         if spec.max_replicas_from:
             reads.append(self._read_cap(spec.max_replicas_from, namespace))
-        readings = await _together(reads)
+        readings = [await reads[0]] if len(reads) == 1 else list(await asyncio.gather(*reads))
         cap = readings.pop() if spec.max_replicas_from else None
         return replace(counts, pods=pods, readings=readings, strangers=strangers, cap=cap)
 
     async def verified(self, spec: AutoscalerSpec, observation: Observation) -> Observation:
         """With each reading checked against its raw series."""
         pairs = zip(spec.effective_metrics, observation.readings, strict=True)
-        readings = await _together(
-            [self.verifier.verified(reading, per_pod=metric.is_per_pod) for metric, reading in pairs]
+        readings = await asyncio.gather(
+            *(self.verifier.verified(reading, per_pod=metric.is_per_pod) for metric, reading in pairs)
         )
         cap = observation.cap and await self.verifier.verified(observation.cap, per_pod=False)
         return replace(observation, readings=readings, cap=cap)
 
     async def _read(self, metric: Metric, workload: Workload, *, asleep: bool) -> Reading:
-        source, namespace = metric.source, workload.namespace
+        namespace = workload.namespace
         try:
-            if isinstance(source, PrometheusSource):
-                return await self.queries.read(source, namespace, source.when_empty)
+            if inline := metric.prometheus:
+                return await self.queries.read(inline, namespace, inline.when_empty)
+            source = metric.source
+            assert not isinstance(source, PrometheusSource)
             if isinstance(source, AlertSource):
                 return await self.queries.read_alert(source, namespace)
             if isinstance(source, ProportionalSource):
@@ -98,9 +100,3 @@ class Observer:
             return await self.queries.read(query, namespace)
         except TrimtabError as error:
             return Reading(problem=str(error))
-
-
-async def _together(reads: Iterable[Awaitable[Reading]]) -> list[Reading]:
-    """One read, the usual case, is not worth a task."""
-    first, *others = reads
-    return list(await asyncio.gather(first, *others)) if others else [await first]

@@ -1,8 +1,7 @@
 """How the replica loop asks for a metric. The program wires this to the adapter's rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.discovery import Discovery
@@ -18,8 +17,7 @@ from trimtab_scaler.resources.metrics import (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Workload:
+class Workload(NamedTuple):
     namespace: str
     selector: Selector
     pods: Sequence[Pod]

@@ -135,19 +135,19 @@ class ReplicasRole:
             if error.code != 409:
                 raise
             return _CONFLICT_RETRY_SECONDS  # someone else wrote first, so decide again on what they wrote
-        return self._until_next_tick(key, tracker.spec)
+        if tracker.phase is None:
+            tracker.phase = self._phase(key, tracker.spec)
+        period = self._period_seconds
+        wait = (tracker.phase - self._clock.monotonic()) % period
+        return wait if wait > period / 10 else wait + period  # a timer can be early
 
-    def _until_next_tick(self, key: Key, spec: AutoscalerSpec | None) -> float:
+    def _phase(self, key: Key, spec: AutoscalerSpec | None) -> float:
         """Autoscalers that can share a query tick together, and the rest are spread over the period."""
         inline = (
             next((metric.prometheus for metric in spec.metrics if metric.prometheus), None) if spec else None
         )
         company = (inline and self._queries.wide_query(inline, key[0])) or key[0]
-        phase = hash(company) % 1000 / 1000 * self._period_seconds
-        wait = (phase - self._clock.monotonic()) % self._period_seconds
-        return (
-            wait if wait > self._period_seconds / 10 else wait + self._period_seconds
-        )  # a timer can be early
+        return hash(company) % 1000 / 1000 * self._period_seconds
 
     def _counts(self) -> Iterator[tuple[Key, int, int]]:
         return ((key, *tracker.counts) for key, tracker in self._trackers.items() if tracker.counts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from trimtab_core.quantities import parse_quantity
 from trimtab_scaler.resources.autoscaler import Behavior, DirectionRules, Policy
@@ -11,8 +12,7 @@ _DOUBLE = Policy(type="Percent", value=100, period_seconds=_HPA_PERIOD_SECONDS)
 _FOUR_PODS = Policy(type="Pods", value=4, period_seconds=_HPA_PERIOD_SECONDS)
 
 
-@dataclass(frozen=True, slots=True)
-class Defaults:
+class Defaults(NamedTuple):
     """What kube-controller-manager's `--horizontal-pod-autoscaler-*` flags set for the HPA."""
 
     tolerance: float = 0.1

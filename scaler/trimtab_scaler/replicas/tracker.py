@@ -53,6 +53,8 @@ class Tracker:
     def __init__(self, stored: Stored, surroundings: Surroundings) -> None:
         self.uid = stored.metadata.uid
         self.spec: AutoscalerSpec | None = None
+        self.phase: float | None = None
+        """Where in the period its passes fall."""
         self.counts: tuple[int, int] | None = None
         """The present count and the desired one."""
         self._around = surroundings
@@ -68,7 +70,7 @@ class Tracker:
 
     async def run_pass(self, stored: Stored) -> None:
         if stored.metadata.generation != self._stored.metadata.generation:
-            self.spec = None
+            self.spec = self.phase = None
         self._stored = stored
         try:
             spec = self.spec = self.spec or stored.read_spec(AutoscalerSpec)

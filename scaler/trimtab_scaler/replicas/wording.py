@@ -4,7 +4,7 @@ from trimtab_core.quantities import approximate, parse_milli
 from trimtab_scaler.replicas.decide import Basis, Decision
 from trimtab_scaler.replicas.limits import Limit
 from trimtab_scaler.replicas.proposal import Proposal
-from trimtab_scaler.resources.metrics import Metric, PodsSource, ResourceSource, Totalled, is_per_replica
+from trimtab_scaler.resources.metrics import Metric, PodsSource, ResourceSource
 
 LIMITS = {
     Limit.NONE: "the desired count is within the bounds and rate limits",
@@ -25,13 +25,13 @@ def is_bytes(metric: Metric) -> bool:
 
 def target_text(metric: Metric) -> str | None:
     source = metric.source
-    if not isinstance(source, Totalled | ResourceSource | PodsSource):
+    if metric.total_target:
+        return approximate(metric.total_target.milli)
+    if not isinstance(source, ResourceSource | PodsSource):
         return None
-    in_total = isinstance(source, Totalled) and not is_per_replica(source)
-    amount = source.target.value if in_total else source.target.average_value
-    if amount is None and isinstance(source, ResourceSource):
+    if source.target.average_value is None:
         return f"{source.target.average_utilization}%"
-    return approximate(parse_milli(amount or 0), binary=is_bytes(metric))
+    return approximate(parse_milli(source.target.average_value), binary=is_bytes(metric))
 
 
 def value_text(proposal: Proposal) -> str | None:

@@ -112,7 +112,7 @@ class AutoscalerSpec(Spec):
         )
         return self
 
-    @property
+    @cached_property
     def effective_metrics(self) -> tuple[Metric, ...]:
         return self.metrics or (_DEFAULT_METRIC,)
 

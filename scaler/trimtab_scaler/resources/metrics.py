@@ -1,11 +1,12 @@
 """An Autoscaler's metrics. The first five types are, field for field, an `autoscaling/v2` HPA's."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 from pydantic.alias_generators import to_snake
 
+from trimtab_core.quantities import parse_milli
 from trimtab_core.selectors import Selector
 from trimtab_scaler.resources.fields import LabelSelector, Name, PositiveCount, PositiveQuantity, Spec, Status
 from trimtab_scaler.resources.sources import AlertSource, PrometheusSource, ProportionalSource, ScheduleSource
@@ -98,11 +99,18 @@ MetricType = Literal[
 ]
 
 
-def is_per_replica(source: Source) -> bool:
+def _is_shared(source: Totalled) -> bool:
     """A total that is shared among replicas. For an External metric the HPA goes by the field that is set."""
     if isinstance(source, ExternalSource):
         return source.target.average_value is not None
-    return isinstance(source, Totalled) and source.target.type == "AverageValue"
+    return source.target.type == "AverageValue"
+
+
+class TotalTarget(NamedTuple):
+    milli: int
+    is_shared: bool
+    """Among the replicas, as opposed to held at one value."""
+    activation: int
 
 
 class Metric(Spec):
@@ -160,9 +168,20 @@ class Metric(Spec):
     def is_per_pod(self) -> bool:
         return isinstance(self.source, ResourceSource | PodsSource)
 
+    @cached_property
+    def total_target(self) -> TotalTarget | None:
+        """For a value of the workload as a whole. Worked out once, as it is needed on every pass."""
+        source = self.source
+        if not isinstance(source, Totalled):
+            return None
+        shared = _is_shared(source)
+        amount = source.target.average_value if shared else source.target.value
+        activation = source.activation if isinstance(source, PrometheusSource) else None
+        return TotalTarget(parse_milli(amount or 0), shared, parse_milli(activation or 0))
+
     @property
     def needs_pods(self) -> bool:
-        return self.is_per_pod or (isinstance(self.source, Totalled) and not is_per_replica(self.source))
+        return self.is_per_pod or (self.total_target is not None and not self.total_target.is_shared)
 
     @property
     def can_wake(self) -> bool:

@@ -23,7 +23,9 @@ class Pause:
 
 
 def read_pause(annotations: Mapping[str, str], now: float) -> Pause | None:
-    kind = annotations.get(PAUSED, "true" if PAUSED_REPLICAS in annotations else "false").strip().lower()
+    if PAUSED not in annotations and PAUSED_REPLICAS not in annotations:
+        return None
+    kind = annotations.get(PAUSED, "true").strip().lower()
     if kind == "false":
         return None
     problems = [] if kind in ("true", SCALE_DOWN) else [f"{PAUSED} should be true, false or {SCALE_DOWN}"]

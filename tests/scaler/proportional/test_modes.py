@@ -110,3 +110,7 @@ def test_linear_stays_in_bounds_and_never_falls_as_the_cluster_grows(
 def test_a_ladder_takes_the_highest_rung_reached_in_any_order(rungs, nodes):
     reached = max((threshold for threshold in rungs if threshold <= nodes), default=min(rungs))
     assert replicas_for(Ladder(nodes_to_replicas=list(rungs.items())), size(nodes, 0)) == rungs[reached]
+
+
+def test_a_rung_for_zero_says_what_an_empty_pool_means():
+    assert replicas_for(Ladder(nodes_to_replicas=((0, 0), (1, 1))), ClusterSize(0, 0, 0, 0)) == 0
