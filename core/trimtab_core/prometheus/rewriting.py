@@ -25,6 +25,8 @@ class RawSelector(NamedTuple):
 def confine(query: str, label: str, value: str) -> str:
     """The query with one more matcher in every selector, so that it can read nothing else."""
     try:
+        if any(isinstance(node, ast.Call) and node.func.name == "info" for node in _nodes(query)):
+            raise ValueError("info() reads series that it does not name")
         return rewrite(query, lambda matchers: [*matchers, Matcher(label, "=", value)])
     except ValueError as error:
         cause = str(error) or "it uses @, a raw string or an unusual escape"

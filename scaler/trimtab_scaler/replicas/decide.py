@@ -121,7 +121,7 @@ def _without_metrics(
         bound, reason = (spec.max_replicas, Limit.MAXIMUM) if too_many else (spec.min_replicas, Limit.MINIMUM)
         return Decision(current, bound, basis, memory, limit=reason)
     held_at = pause.replicas if basis is Basis.PAUSED and pause and pause.replicas is not None else current
-    return Decision(current, held_at, basis, memory.blinded(now))
+    return Decision(current, held_at, basis, replace(memory.blinded(now), idle_since=None))
 
 
 def _from_proposals(
@@ -148,7 +148,7 @@ def _from_proposals(
         )
         return _under_ceilings(spec, decision)
 
-    memory = memory.sighted(now, rules.down.window_seconds)
+    memory = memory.blinded(now) if has_failure else memory.sighted(now, rules.down.window_seconds)
     idle_since = (
         None if is_active or spec.min_replicas else now if memory.idle_since is None else memory.idle_since
     )

@@ -15,7 +15,7 @@ from trimtab_scaler.resources.sources import Fallback
 
 def gather(spec: AutoscalerSpec, situation: Situation, memory: Memory) -> tuple[tuple[Proposal, ...], Memory]:
     observation, now = situation.observation, situation.now
-    proposals = []
+    proposals, keys = [], []
     holds: dict[str, AlertHold] = {}
     for metric, reading in zip(spec.effective_metrics, observation.readings, strict=True):
         if metric.total_target or metric.is_per_pod:
@@ -23,10 +23,9 @@ def gather(spec: AutoscalerSpec, situation: Situation, memory: Memory) -> tuple[
         elif metric.schedule:
             proposal = propose_schedule(metric, metric.schedule, now)
         elif source := metric.alert:
-            key = alert_key(source)
-            proposal, hold = propose_alert(
-                metric, source, reading, memory.alerts.get(key), observation.replicas, now
-            )
+            keys.append(key := alert_key(source))
+            key += f"#{keys.count(key)}"  # two entries may watch one alert
+            proposal, hold = propose_alert(metric, source, reading, memory.alerts.get(key), situation)
             holds |= {key: hold} if hold else {}
         else:
             count = min(reading.total // 1000, MAX_INT32) if reading.samples else None
@@ -42,16 +41,19 @@ def gather(spec: AutoscalerSpec, situation: Situation, memory: Memory) -> tuple[
 
 
 def _cap(reading: Reading | None, last: int | None) -> int | None:
+    """At least 1: only idleness takes the last replica."""
     usable = reading and reading.samples and not reading.problem and not reading.doubt and reading.total >= 0
-    return min(reading.total // 1000, MAX_INT32) if reading and usable else last
+    return max(1, min(reading.total // 1000, MAX_INT32)) if reading and usable else last
 
 
 def fallback_floor(
     fallback: Fallback | None, proposals: tuple[Proposal, ...], memory: Memory, now: float
 ) -> tuple[int | None, Memory]:
     """It begins after `afterSeconds` of failure and ends after as long without, so a flapping metric cannot
-    swing it."""
-    failing = fallback is not None and any(p.error and not p.reading.doubt for p in proposals)
+    swing it. Stale series already hold the count, and so are a failure only where that count is 0."""
+    failing = fallback is not None and any(
+        p.error and (memory.asleep or not p.reading.doubt) for p in proposals
+    )
     since = (now if memory.failing_since is None else memory.failing_since) if failing else None
     until = memory.fallback_until
     if fallback and since is not None and (now - since >= fallback.after_seconds or now < until):

@@ -43,6 +43,8 @@ def limit(
         most = max(current, _highest_allowed(current, rules, memory, now))
         bound = (spec.max_replicas, Limit.MAXIMUM) if spec.max_replicas <= most else (most, Limit.UP_RATE)
         return bound if wanted > bound[0] else (wanted, Limit.NONE)
+    if current == spec.min_replicas:  # where most workloads spend most of their time
+        return current, Limit.MINIMUM
     least = min(current, _lowest_allowed(current, rules.down, memory, now))
     bound = (spec.min_replicas, Limit.MINIMUM) if spec.min_replicas >= least else (least, Limit.DOWN_RATE)
     return bound if wanted < bound[0] else (wanted, Limit.NONE)

@@ -22,6 +22,8 @@ class AlertHold(NamedTuple):
     base: int
     """What ran when the alert began."""
     since: float
+    """Of its latest step."""
+    steps: int = 1
     ended: float | None = None
 
 

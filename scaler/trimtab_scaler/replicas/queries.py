@@ -51,8 +51,9 @@ class Queries:
         if not finite:
             return Reading(problem=f"{problem or 'the query gave no data'} ({origin})", origin=origin)
         note = f"the sum of {len(finite)} series" if len(finite) > 1 else ""
+        total = sum(finite)
         return Reading(
-            {"": Sample(float_to_milli(sum(finite)))},
+            {"": Sample(float_to_milli(total) or int(total > 0))},  # one request an hour is not idleness
             problem and f"{problem} ({origin})",
             origin,
             note,

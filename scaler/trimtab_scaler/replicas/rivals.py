@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import Metadata, MetadataOnly, Slim
@@ -63,7 +64,12 @@ class Rivals:
         workload = f"{scale.resource.kind}/{scale.metadata.name}"
         # A paused ScaledObject has no HPA, and still holds the count.
         has_keda = self._api_services.get("", f"{_SCALED_OBJECTS.version}.{_SCALED_OBJECTS.group}")
-        keda = await self._scaled_objects.of(_SCALED_OBJECTS) if has_keda else None
+        try:
+            keda = await self._scaled_objects.required(_SCALED_OBJECTS) if has_keda else None
+        except TrimtabError as error:
+            return unable(
+                "FailedWatch", f"standing back, since a ScaledObject may manage {workload}: {error}"
+            )
         if keda and (
             names := sorted(each.metadata.name for each in keda.lookup(target) if _aims_at(each, scale))
         ):

@@ -32,6 +32,7 @@ from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
 from trimtab_scaler.resources.stored import Stored, unready_reason, wishes_changed
 
 _CONFLICT_RETRY_SECONDS = 0.1
+_QUICK_RETRIES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,9 +133,11 @@ class ReplicasRole:
         try:
             await tracker.run_pass(stored)
         except KubeError as error:
-            if error.code != 409:
+            tracker.conflicts += 1
+            if error.code != 409 or tracker.conflicts > _QUICK_RETRIES:
                 raise
             return _CONFLICT_RETRY_SECONDS  # someone else wrote first, so decide again on what they wrote
+        tracker.conflicts = 0
         if tracker.phase is None:
             tracker.phase = self._phase(key, tracker.spec)
         period = self._period_seconds

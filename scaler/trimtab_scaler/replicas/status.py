@@ -60,7 +60,8 @@ def restore_memory(status: AutoscalerStatus) -> Memory:
         failing_since=_seconds(saved.failing_since),
         cap=saved.max_replicas_from,
         alerts={
-            a.key: AlertHold(a.base_replicas, a.since.timestamp(), _seconds(a.ended)) for a in saved.alerts
+            a.key: AlertHold(a.base_replicas, a.since.timestamp(), a.steps, _seconds(a.ended))
+            for a in saved.alerts
         },
         # Nobody is known to have watched since then, so that time is not idleness.
         blind_since=_seconds(saved.idle_seen_until),
@@ -78,7 +79,11 @@ def build_status(
     generation, target = stored.metadata.generation, stored.spec.get("scaleTargetRef", {})
     alerts = (
         AlertStatus(
-            key=key, base_replicas=hold.base, since=to_datetime(hold.since), ended=_moment(hold.ended)
+            key=key,
+            base_replicas=hold.base,
+            since=to_datetime(hold.since),
+            steps=hold.steps,
+            ended=_moment(hold.ended),
         )
         for key, hold in memory.alerts.items()
     )

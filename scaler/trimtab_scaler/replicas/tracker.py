@@ -57,6 +57,8 @@ class Tracker:
         """Where in the period its passes fall."""
         self.counts: tuple[int, int] | None = None
         """The present count and the desired one."""
+        self.conflicts = 0
+        """Passes in a row that lost a race to write."""
         self._around = surroundings
         self._stored = stored
         self._scale: Scale | None = None
@@ -112,8 +114,10 @@ class Tracker:
         decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
 
         asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
+        # A dead exporter would leave a workload asleep for good, with no shrink to bring it to light.
+        sleep_check_due = decision.desired == 0 and around.clock.monotonic() >= self._refresh_at
         if observation.readings and (
-            decision.desired < decision.current or self._has_doubts or asked_to_explain
+            decision.desired < decision.current or self._has_doubts or asked_to_explain or sleep_check_due
         ):
             observation = await around.observer.verified(spec, observation)
             self._has_doubts = any(reading.doubt for reading in observation.readings)

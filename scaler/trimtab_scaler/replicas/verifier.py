@@ -23,7 +23,8 @@ from trimtab_scaler.replicas.observation import Evidence, Reading
 T = TypeVar("T")
 
 _SUPPLIER_MEMORY = "1h"
-_HISTORY_SECONDS = 300
+_HISTORY_SECONDS = 600  # two samples, at the longest interval that keeps a series current
+_MAX_FAULTED = 4096
 _RECHECK_SECONDS = 2.0
 UNCHECKED = "staleness cannot be checked: "
 
@@ -33,15 +34,20 @@ class _Verdict:
     faults: dict[str, str] = field(default_factory=dict)
     """By the pod that is affected, or by "" for series that name none."""
     unseen: str = ""
+    suspects: list[Supplier] = field(default_factory=list)
+    is_ingestion_lost: bool = False
+
+
+_Subject = tuple[RawSelector, str | None, str]
+"""With its server and pod label."""
 
 
 class Verifier:
     def __init__(self, servers: Mapping[str | None, Batcher], pods: WatchCache[Pod], clock: Clock) -> None:
         self._servers = servers
         self._pods = pods
-        self._doubted: ExpiringCache[tuple[RawSelector, str | None, str], _Verdict] = ExpiringCache(
-            clock, capacity=4096
-        )
+        self._doubted: ExpiringCache[_Subject, _Verdict] = ExpiringCache(clock, capacity=_MAX_FAULTED)
+        self._faulted: dict[_Subject, _Verdict] = {}
 
     async def verified(self, reading: Reading, *, per_pod: bool) -> Reading:
         evidence = reading.evidence
@@ -68,15 +74,24 @@ class Verifier:
         return replace(reading, doubt=f"{min(faults.values())} ({reading.origin})")
 
     async def _check(self, selector: RawSelector, evidence: Evidence) -> _Verdict:
+        subject = selector, evidence.server, evidence.pod_label
         # Only a bad verdict is reused, since a good one lets the count fall.
-        return await self._doubted.get_or_fetch(
-            (selector, evidence.server, evidence.pod_label),
-            lambda: self._judge(selector, self._servers[evidence.server], evidence.pod_label),
+        verdict = await self._doubted.get_or_fetch(
+            subject,
+            lambda: self._judge(selector, evidence, self._faulted.get(subject, _Verdict())),
             lambda verdict: _RECHECK_SECONDS if verdict.faults else 0,
         )
+        self._faulted.pop(subject, None)
+        if verdict.faults:
+            self._faulted[subject] = verdict
+            if len(self._faulted) > _MAX_FAULTED:
+                del self._faulted[next(iter(self._faulted))]
+        return verdict
 
-    async def _judge(self, selector: RawSelector, server: Batcher, pod_label: str) -> _Verdict:
-        suppliers = await self._suppliers(selector, server, pod_label)
+    async def _judge(self, selector: RawSelector, evidence: Evidence, last: _Verdict) -> _Verdict:
+        """`last` carries a fault on past the time for which Prometheus is asked to recall its series."""
+        server = self._servers[evidence.server]
+        suppliers = await self._suppliers(selector, server, evidence.pod_label, last.suspects)
         verdict = _Verdict(unseen="it reads a recording rule" if selector.is_recorded else "")
         scrapes = await _scrapes(server, suppliers, selector.window_seconds) if suppliers else {}
         unscraped = [s for s in suppliers if s.target not in scrapes and s.age is not None]
@@ -86,14 +101,19 @@ class Verifier:
         for supplier in suppliers:
             if fault := judge(supplier, scrapes.get(supplier.target), selector.window_seconds):
                 verdict.faults[supplier.pod] = fault
+                verdict.suspects.append(supplier._replace(age=None))
         # After five minutes without samples even `up` has gone, and every target looks removed.
+        lost = f"absent(up) and on () group(last_over_time(up[{_SUPPLIER_MEMORY}]))"
         if all(supplier.age is None for supplier in suppliers) and _whole(
-            await server.fresh(_ALL_TARGETS_LOST)
+            await server.fresh("absent(up)" if last.is_ingestion_lost else lost)
         ):
             verdict.faults[""] = "Prometheus has stopped scraping"
+            verdict.is_ingestion_lost = True
         return verdict
 
-    async def _suppliers(self, selector: RawSelector, server: Batcher, pod_label: str) -> list[Supplier]:
+    async def _suppliers(
+        self, selector: RawSelector, server: Batcher, pod_label: str, suspects: Sequence[Supplier]
+    ) -> list[Supplier]:
         by = f"by (job,instance,namespace,{label_name(pod_label)})"
         # `last_over_time` keeps the name, so that a selector of several names does not collide with itself.
         past = f"-group {by} (last_over_time({selector.text}[{_SUPPLIER_MEMORY}]))"
@@ -108,6 +128,8 @@ class Verifier:
             for s in samples
             for labels in [s.labels or {}]
         ]
+        recalled = {supplier._replace(age=None) for supplier in suppliers}
+        suppliers += [suspect for suspect in suspects if suspect not in recalled]
         pods = {
             (s.namespace, s.pod): self._pods.get(s.namespace, s.pod)
             for s in suppliers
@@ -116,9 +138,6 @@ class Verifier:
         return without_deleted(
             suppliers, {key: pod is not None and pod.is_alive for key, pod in pods.items()}
         )
-
-
-_ALL_TARGETS_LOST = f"absent(up) and on () group(last_over_time(up[{_SUPPLIER_MEMORY}]))"
 
 
 def _noted(reading: Reading, note: str) -> Reading:

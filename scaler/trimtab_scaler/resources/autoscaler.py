@@ -160,6 +160,7 @@ class AlertStatus(Status):
     key: str
     base_replicas: int
     since: datetime
+    steps: int = 1
     ended: datetime | None = None
 
 

@@ -31,6 +31,8 @@ def test_confining_reaches_every_selector():
     )
     with pytest.raises(TrimtabError, match="cannot be confined"):
         confine("WITH (x = secret) x", "namespace", "mine")
+    with pytest.raises(TrimtabError, match="cannot be confined"):
+        confine("info(x)", "namespace", "mine")
 
 
 def test_raw_selectors_have_their_longest_window():

@@ -145,6 +145,54 @@ def test_an_alert_may_step_again_but_not_while_it_cannot_be_seen():
     assert story.changes == [(0, 6), (30, 8), (60, 10)]
 
 
+def test_an_alert_earns_no_steps_for_time_that_nobody_watched():
+    assert alerting(add=2, repeatSeconds=120).run(30, 1).restart(3600).run(30, 0).changes == [(0, 6)]
+    assert alerting(add=2, repeatSeconds=120).run(30, 1).run(3600, FAILED).run(30, 1).count == 8
+
+
+def test_an_alert_does_not_build_on_its_own_addition_while_the_window_still_holds_it():
+    story = Story(spec(source("Alert", name="Slow", add=2), minReplicas=6), 6)
+    for _ in range(4):
+        story.run(60, 1).run(400, 0)
+    assert story.changes == [(0, 8)]
+
+
+def test_entries_for_one_alert_keep_their_own_holds():
+    entries = [source("Alert", name="Slow", add=2, **more) for more in ({}, {"server": "other"}, {})]
+    assert Story(spec(*entries), 4).run(1000, 1, 0, 0).changes == [(0, 6)]
+
+
+def test_a_cap_of_zero_does_not_take_a_busy_workload_s_last_replica():
+    assert sleeper(count=8, maxReplicasFrom={"query": "partitions"}).run(200, 8, cap=reading(0)).count == 1
+
+
+def test_a_failure_is_not_idleness_even_while_another_metric_holds_the_count():
+    quiet = source(
+        "Prometheus", query="other", activation="5", target={"type": "AverageValue", "averageValue": "1"}
+    )
+    story = sleeper(LOAD, quiet)
+    assert story.run(10, 0, 1).run(600, FAILED, 1).run(30, 0, 1).count == 1
+    assert story.run(30, 0, 1).count == 0
+
+
+def test_idleness_starts_again_after_a_person_has_set_the_count():
+    assert sleeper().run(55, 0).set_to(0).run(10, 0).set_to(1).run(50, 0).count == 1
+
+
+def test_stale_series_start_the_fallback_of_a_workload_that_is_asleep():
+    story = sleeper(fallback={"afterSeconds": 30, "replicas": 2}).run(400, 0)
+    assert story.count == 0
+    assert story.run(600, replace(reading(0), doubt="the target is down")).changes[1:] == [(430, 2)]
+
+
+def test_a_pause_that_ends_beyond_the_calendar_still_pauses():
+    pause = read_pause(
+        {"trimtab.dev/paused": "true", "trimtab.dev/paused-until": "9999-12-31T23:59:59-05:00"}, NOW
+    )
+    assert pause.until is None
+    assert "paused-until" in pause.problem
+
+
 def test_a_schedule_is_exact_and_its_ceiling_beats_floors_and_failures_but_not_min_replicas():
     assert Story(spec(source("Schedule", **ALWAYS, minReplicas=89)), 88).run(5, Reading()).count == 89
     night = spec(LOAD, source("Schedule", **ALWAYS, maxReplicas=0), minReplicas=2)
