@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from benchmarks.fleet import Fleet, Workload
 from benchmarks.measuring import Scoreboard, cpu_seconds, peak_mib, scrape, value_queries
@@ -41,6 +42,11 @@ PASSES = "trimtab_reconcile_duration_seconds_count"
 
 def on_widget(metric: object, name: str, **fields: object) -> object:
     return scaler_spec(metric, target=name, kind="Widget", api_version="example.com/v1", **fields)
+
+
+def is_tracking(scaler: dict[str, Any]) -> bool:
+    status, generation = scaler.get("status", {}), scaler["metadata"].get("generation")
+    return "ValidMetricFound" in str(status) and status.get("observedGeneration", generation) == generation
 
 
 async def start_adapter(sandbox: Sandbox, **flags: object) -> Service:
@@ -92,7 +98,7 @@ async def latency(board: Scoreboard) -> None:
 
         async def all_tracking() -> bool:
             scalers = await admin.items("horizontalpodautoscalers") + await admin.items("autoscalers")
-            return all("ValidMetricFound" in str(scaler.get("status")) for scaler in scalers)
+            return all(map(is_tracking, scalers))
 
         await until("every scaler's first value", all_tracking)
         widgets = WatchCache(
@@ -143,10 +149,12 @@ async def steady_run(
     await service.wait_ready()
 
     async def settled() -> bool:
-        await asyncio.sleep(2)
-        return await scrape(service.probe_url, "trimtab_autoscaler_current_replicas") == 10 * len(workloads)
+        await asyncio.sleep(3 * PERIOD)
+        return all(map(is_tracking, await sandbox.admin.items("autoscalers")))
 
-    await until("a first pass of each", settled, service.process, seconds=300)
+    started = time.monotonic()
+    await until("a status for each", settled, service.process, seconds=300)
+    board.bound(f"{label}_start_s", time.monotonic() - started, under=None)
     await asyncio.sleep(2 * PERIOD)
 
     async def counters() -> list[float]:
