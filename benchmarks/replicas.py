@@ -23,7 +23,8 @@ from tests.harness.specs import (
 )
 from trimtab.sandbox.cluster import Sandbox, open_sandbox
 from trimtab.sandbox.exporter import series
-from trimtab.sandbox.install import Service, register_apis, start_service
+from trimtab.sandbox.install import NAMESPACE, Service, register_apis, start_service
+from trimtab.sandbox.manifests import manifest
 from trimtab.sandbox.waiting import until
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
@@ -42,6 +43,20 @@ PASSES = "trimtab_reconcile_duration_seconds_count"
 
 def on_widget(metric: object, name: str, **fields: object) -> object:
     return scaler_spec(metric, target=name, kind="Widget", api_version="example.com/v1", **fields)
+
+
+def widget_watch() -> list[object]:
+    """What the replicas role has for Deployments already. Without it, each pass reads the scale."""
+    group, name = "rbac.authorization.k8s.io", "watch-widgets"
+    rules = [{"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["list", "watch"]}]
+    binding = {
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": NAMESPACE, "name": "replicas"}],
+    }
+    return [
+        manifest(f"{group}/v1", "ClusterRole", "", name, rules=rules),
+        manifest(f"{group}/v1", "ClusterRoleBinding", "", name, **binding),
+    ]
 
 
 def is_tracking(scaler: dict[str, Any]) -> bool:
@@ -75,7 +90,7 @@ async def latency(board: Scoreboard) -> None:
                 written.setdefault(new.metadata.name, time.monotonic())
 
         sandbox.exporter.collectors.append(values)
-        await admin.apply(widget_crd(), *(widget("default", name, 1) for name in names))
+        await admin.apply(widget_crd(), *widget_watch(), *(widget("default", name, 1) for name in names))
         await start_adapter(sandbox, **{"metrics-cache-ttl": "0"})  # so that the HPA gets the newest sample
         await (await start_service(sandbox, "replicas", ["replicas"], {})).wait_ready()
         for name in names:
@@ -231,7 +246,7 @@ async def main() -> int:
         async with open_sandbox(STOCK_LIMITS, "15s") as sandbox:
             await sandbox.control_plane.running["kube-scheduler"].stop()
             fleet = Fleet(sandbox)
-            await sandbox.admin.apply(widget_crd())
+            await sandbox.admin.apply(widget_crd(), *widget_watch())
             await fleet.grow_to(2000)
             await apply_each(sandbox, fleet.workloads, lambda w: widget(w.namespace, w.name, 10))
             if "fleet" in parts:
