@@ -1,6 +1,7 @@
 """The sandbox's cluster as its administrator sees it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from trimtab.sandbox.waiting import until
@@ -28,6 +29,13 @@ class Admin:
             await self.kube.send(
                 Request("PATCH", path, manifest, params, patch_type="application/apply-patch+yaml")
             )
+            if manifest["kind"] == "CustomResourceDefinition":
+                # Discovery may still recall an earlier CRD of this name, and so prove nothing.
+                await until(metadata["name"], partial(self._is_established, path))
+
+    async def _is_established(self, path: str) -> bool:
+        conditions = (await self.kube.get(path, Manifest)).get("status", {}).get("conditions") or []
+        return any((each["type"], each["status"]) == ("Established", "True") for each in conditions)
 
     async def get(self, kind: str, namespace: str, name: str, subresource: str = "") -> Manifest:
         return await self.kube.get((await self._resource(kind)).path(namespace, name, subresource), Manifest)
