@@ -129,7 +129,7 @@ def test_a_whole_explanation():
         (
             {},
             {"annotations": {PAUSED: "true", PAUSED_UNTIL: "9999-12-31T23:59:59-12:00"}},
-            "until 9999-12-31",
+            "paused-until should be a time",
         ),
     ],
 )

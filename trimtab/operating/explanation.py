@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from trimtab.operating.phrases import moment, pause_in_full, span, timestamp
+from trimtab.operating.phrases import moment, pause_in_full, span
 from trimtab.operating.report import Report
 from trimtab_core.mode import Mode
+from trimtab_core.times import format_time
 from trimtab_scaler.resources.autoscaler import AutoscalerStatus, DecisionStatus, ProposalStatus
 
 _DECISIONS_SHOWN = 3
@@ -98,7 +99,7 @@ def _faults(status: AutoscalerStatus) -> Iterator[str]:
         is_well = condition.type in _SHOULD_HOLD and condition.status == "True"
         is_repeat = failures_shown and reason.startswith("FailedGet") and reason.endswith("Metric")
         if not (is_well or is_repeat or condition.type in _TOLD_ELSEWHERE or reason in _TOLD_ELSEWHERE):
-            since = timestamp(condition.last_transition_time.timestamp())
+            since = format_time(condition.last_transition_time.timestamp())
             yield f"{reason}, since {since}: {condition.message}"
 
 

@@ -4,7 +4,6 @@ from trimtab_core.times import format_time
 from trimtab_scaler.resources.pause import Pause
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-_END_OF_YEAR_9999 = 253_402_300_799.0
 
 
 def span(seconds: float) -> str:
@@ -17,14 +16,9 @@ def span(seconds: float) -> str:
     return "".join(parts[:2]) or "0s"
 
 
-def timestamp(unix_time: float) -> str:
-    # An annotation's offset can carry a time past the last one that has a date.
-    return format_time(min(unix_time, _END_OF_YEAR_9999))
-
-
 def moment(unix_time: float, now: float) -> str:
     distance = f"in {span(unix_time - now)}" if unix_time > now else f"{span(now - unix_time)} ago"
-    return f"{timestamp(unix_time)} ({distance})"
+    return f"{format_time(unix_time)} ({distance})"
 
 
 def pause_in_full(pause: Pause, now: float) -> str:

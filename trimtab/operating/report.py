@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trimtab.operating.phrases import timestamp
 from trimtab_core.mode import Mode
+from trimtab_core.times import format_time
 from trimtab_scaler.resources.autoscaler import AutoscalerStatus
 from trimtab_scaler.resources.pause import Pause, read_pause
 from trimtab_scaler.resources.stored import Stored
@@ -58,7 +58,7 @@ class Report:
         pause = self.pause and {
             "scaleDownOnly": self.pause.scale_down_only,
             "replicas": self.pause.replicas,
-            "until": None if self.pause.until is None else timestamp(self.pause.until),
+            "until": None if self.pause.until is None else format_time(self.pause.until),
             "problem": self.pause.problem or None,
         }
         return {
