@@ -131,7 +131,8 @@ class WatchCache(Generic[T]):
         return list(self._items.values())
 
     def lookup(self, index_value: Hashable) -> list[T]:
-        return list(self._index.get(index_value, {}).values())
+        found = self._index.get(index_value)
+        return list(found.values()) if found else []
 
     def select(self, namespace: str, selector: Selector) -> list[T]:
         """Matching objects, found from the rarest label that the selector fixes. Needs `by_label`."""
@@ -272,4 +273,7 @@ class WatchCache(Generic[T]):
 
 
 def first_fault(caches: Iterable[WatchCache[Any]]) -> str | None:
-    return next((cache.fault for cache in caches if cache.fault), None)
+    for cache in caches:
+        if cache.error:
+            return cache.fault
+    return None

@@ -241,11 +241,16 @@ class _Results:
     def pick(self, wanted: Wanted) -> list[Sample]:
         fixed = [values[0] for values in wanted[:-1]]
         by_last = self._found.get(tuple(fixed), {})
-        return [sample for last in wanted[-1] for sample in self._expand(fixed, last, by_last.get(last))]
+        samples: list[Sample] = []
+        for last in wanted[-1]:
+            samples += self._expand(fixed, last, by_last.get(last))
+        return samples
 
     def _expand(self, fixed: list[str], last: str, found: float | list[Sample] | None) -> list[Sample]:
         if not isinstance(found, float):
             return found or []
+        if len(self._wide.hidden) == len(self._wide.keys):
+            return [Sample({}, found, self._time)]
         labels = dict(zip(self._wide.keys, (*fixed, last), strict=True))
         for key in self._wide.hidden:
             del labels[key]

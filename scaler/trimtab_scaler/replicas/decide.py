@@ -82,7 +82,12 @@ def decide(
         decision = _without_metrics(spec, observation, basis, memory, now)
     if pause and pause.scale_down_only and decision.desired < (floor := max(current, pause.replicas or 0)):
         decision = replace(decision, desired=floor, limit=Limit.PAUSE)
-    return replace(decision, memory_once_written=_once_written(decision, observation, rules, now))
+    written = _once_written(decision, observation, rules, now)
+    return (
+        decision
+        if written is decision.memory_once_written
+        else replace(decision, memory_once_written=written)
+    )
 
 
 def _accept_count(observation: Observation, memory: Memory, now: float) -> Memory:
@@ -134,13 +139,16 @@ def _from_proposals(
     if memory.effort:
         memory = replace(memory, effort=follow_effort(memory.effort, proposals, situation))
 
-    floors = [p for p in proposals if p.replicas is not None and (current or p.is_active)]
-    winner = max(floors, key=lambda p: p.replicas or 0, default=None)
+    winner, has_failure, is_active = None, False, bool(fallback)
+    for proposal in proposals:
+        has_failure |= bool(proposal.error)
+        is_active |= proposal.is_active
+        is_floor = proposal.replicas is not None and (current or proposal.is_active)
+        if is_floor and (winner is None or (proposal.replicas or 0) > (winner.replicas or 0)):
+            winner = proposal
     proposed = max((winner.replicas or 0) if winner else 0, fallback or 0)
     if winner and winner.replicas != proposed:
         winner = None
-    has_failure = any(proposal.error for proposal in proposals)
-    is_active = bool(fallback) or any(proposal.is_active for proposal in proposals)
     if has_failure and (proposed < current or not proposed):
         memory = replace(memory, idle_since=None) if is_active else memory
         decision = Decision(

@@ -1,6 +1,7 @@
 """The conditions that a decision implies. Their messages hold no values, so a steady state reads the same."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from trimtab_core.mode import Mode
 from trimtab_scaler.replicas import wording
@@ -98,11 +99,15 @@ def _failures(decision: Decision, observation: Observation) -> list[Finding]:
     return failures
 
 
+@lru_cache(maxsize=1024)
+def _tracking(winner: str | None) -> Finding:
+    message = f"the largest proposal comes from {winner}" if winner else "nothing asks for a replica"
+    return Finding(SCALING_ACTIVE, True, "ValidMetricFound", message)
+
+
 def _activity(decision: Decision, observation: Observation, failures: Sequence[Finding]) -> Finding:
     if decision.basis is Basis.METRICS:
-        title = wording.winner_title(decision)
-        message = f"the largest proposal comes from {title}" if title else "nothing asks for a replica"
-        return Finding(SCALING_ACTIVE, True, "ValidMetricFound", message)
+        return _tracking(wording.winner_title(decision))
     if decision.basis is Basis.METRIC_FAILED:
         return Finding(SCALING_ACTIVE, False, failures[0].reason, f"holding the count. {failures[0].message}")
     if decision.basis is Basis.BAD_SELECTOR:

@@ -51,6 +51,8 @@ def fallback_floor(
 ) -> tuple[int | None, Memory]:
     """It begins after `afterSeconds` of failure and ends after as long without, so a flapping metric cannot
     swing it. Stale series already hold the count, and so are a failure only where that count is 0."""
+    if fallback is None and memory.failing_since is None:
+        return None, memory
     failing = fallback is not None and any(
         p.error and (memory.asleep or not p.reading.doubt) for p in proposals
     )

@@ -28,7 +28,9 @@ def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: fl
     highest = max([proposed, *memory.proposals_within(rules.down.window_seconds, now)])
     if now < memory.hold_until:
         highest = max(highest, current)
-    if not rules.has_behavior and proposed > current:
+    if proposed < current:
+        return min(current, highest)
+    if not rules.has_behavior:
         return highest  # with no `behavior`, the HPA climbs toward the window's peak
     lowest = min([proposed, *memory.proposals_within(rules.up.window_seconds, now)])
     return min(max(current, lowest), highest)

@@ -1,6 +1,7 @@
 """What decisions remember from one pass to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -51,6 +52,9 @@ class Saved(msgspec.Struct, frozen=True):
     alerts: Mapping[str, AlertHold] = {}
 
 
+_saved_fields: Callable[[Saved], tuple[object, ...]] = attrgetter(*Saved.__struct_fields__)
+
+
 class Memory(Saved, frozen=True):
     proposed_at: Mapping[int, float] | None = None
     """When each count was last proposed, which is all that a window's largest and smallest depend on.
@@ -65,7 +69,7 @@ class Memory(Saved, frozen=True):
 
     @property
     def saved(self) -> tuple[object, ...]:
-        return msgspec.structs.astuple(self)[: len(Saved.__struct_fields__)]
+        return _saved_fields(self)
 
     def proposals_within(self, seconds: float, now: float) -> list[int]:
         return [count for count, time in (self.proposed_at or {}).items() if now - time < seconds]

@@ -16,6 +16,7 @@ from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.stored import Stored
 
 _SCALED_OBJECTS = Resource("keda.sh", "v1alpha1", "scaledobjects", "ScaledObject")
+_KEDA_API = f"{_SCALED_OBJECTS.version}.{_SCALED_OBJECTS.group}"
 _BEHIND_AUTOSCALER = "ConflictingAutoscaler"
 
 
@@ -43,6 +44,16 @@ def _aims_at(scaler: Hpa | Stored, scale: Scale) -> bool:
     return group_of(_target(scaler).get("apiVersion", "")) in (scale.resource.group, "", "extensions")
 
 
+def _title(scale: Scale) -> str:
+    return f"{scale.resource.kind}/{scale.metadata.name}"
+
+
+def _first_aiming_at(scalers: list[Hpa], scale: Scale) -> str | None:
+    if not scalers:
+        return None
+    return min((each.metadata.name for each in scalers if _aims_at(each, scale)), default=None)
+
+
 class Rivals:
     def __init__(
         self,
@@ -61,26 +72,24 @@ class Rivals:
 
     async def find(self, autoscaler: Stored, scale: Scale) -> Finding | None:
         target = (scale.metadata.namespace, scale.resource.kind, scale.metadata.name)
-        workload = f"{scale.resource.kind}/{scale.metadata.name}"
         # A paused ScaledObject has no HPA, and still holds the count.
-        has_keda = self._api_services.get("", f"{_SCALED_OBJECTS.version}.{_SCALED_OBJECTS.group}")
+        has_keda = self._api_services.get("", _KEDA_API)
         try:
             keda = await self._scaled_objects.required(_SCALED_OBJECTS) if has_keda else None
         except TrimtabError as error:
             return unable(
-                "FailedWatch", f"standing back, since a ScaledObject may manage {workload}: {error}"
+                "FailedWatch", f"standing back, since a ScaledObject may manage {_title(scale)}: {error}"
             )
-        if keda and (
-            names := sorted(each.metadata.name for each in keda.lookup(target) if _aims_at(each, scale))
-        ):
+        if keda and (name := _first_aiming_at(keda.lookup(target), scale)):
             return unable(
                 "ConflictingScaledObject",
-                f"standing back: the KEDA ScaledObject {names[0]} manages {workload}. Delete it to hand over",
+                f"standing back: the KEDA ScaledObject {name} manages {_title(scale)}. "
+                "Delete it to hand over",
             )
-        if names := sorted(hpa.metadata.name for hpa in self._hpas.lookup(target) if _aims_at(hpa, scale)):
+        if name := _first_aiming_at(self._hpas.lookup(target), scale):
             return unable(
                 "ConflictingHPA",
-                f"standing back: the HorizontalPodAutoscaler {names[0]} also scales {workload}. "
+                f"standing back: the HorizontalPodAutoscaler {name} also scales {_title(scale)}. "
                 "Delete it to hand over, or set mode: Observe to compare the two",
             )
         if len(others := self._autoscalers.lookup(target)) < 2:
@@ -97,7 +106,7 @@ class Rivals:
             return None
         return unable(
             _BEHIND_AUTOSCALER,
-            f"standing back: the older Autoscaler {oldest.metadata.name} also scales {workload}. "
+            f"standing back: the older Autoscaler {oldest.metadata.name} also scales {_title(scale)}. "
             "Merge their metrics into one",
         )
 
