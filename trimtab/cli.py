@@ -1,24 +1,27 @@
 """The `trimtab` command."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import click
 
-from trimtab.commands.adapter import adapter
-from trimtab.commands.check import check
-from trimtab.commands.convert import convert
-from trimtab.commands.crds import crds
-from trimtab.commands.demo import demo
-from trimtab.commands.explain import explain
-from trimtab.commands.pause import pause
-from trimtab.commands.proportional import proportional
-from trimtab.commands.resume import resume
-from trimtab.commands.serve import serve
-from trimtab.commands.status import status
 from trimtab_core.errors import TrimtabError
+
+# Each is the function of that name, in the module of that name under commands/.
+_COMMANDS = "adapter check convert crds demo doctor explain pause proportional release resume serve status"
 
 
 class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS.split() if find_spec(f"trimtab.commands.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(import_module(f"trimtab.commands.{cmd_name}"), cmd_name)
+        return command
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # An image that replaces another program's gets only its arguments: flags, perhaps after its path.
         if args and args[0].startswith(("-", "/")) and args[0] not in (*ctx.help_option_names, "--version"):
@@ -35,7 +38,6 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[adapter, check, convert, crds, demo, explain, pause, proportional, resume, serve, status],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")
