@@ -1,10 +1,11 @@
 """The file behind `--settings`. Every key is optional."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from trimtab.registration.apis import Api
 from trimtab_core.documents import IN_SECONDS, Duration, Model, load_one, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.access import Access
@@ -71,12 +72,43 @@ class NodeSettings(Model):
     cluster_autoscaler_namespace: str = Field("", pattern=r"^[-a-z0-9]{0,63}$")
 
 
+class RegistrationSettings(Model):
+    service: str = Field("", pattern=r"^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$")
+    """The Service in front of the adapter, in trimtab's namespace. Without one, nothing is registered."""
+    port: int = Field(443, ge=1, le=65535)
+    """That Service's port."""
+    apis: tuple[Api, ...] = ("custom", "external")
+    """The groups to register, each with all its versions."""
+    take_over: tuple[Api, ...] = ()
+    """Those of `apis` to take from the server that holds them."""
+    owner: str = Field("", pattern=r"^([A-Za-z0-9][-A-Za-z0-9.:_]*)?$")
+    """A ClusterRole that owns what trimtab creates or takes over, so that it all goes with that role."""
+    authority_secret: str = Field("", pattern=r"^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?$")
+    """The Secret in which trimtab keeps a certificate authority of its own."""
+    ca_file: Path | None = None
+    """The authority that signed `--tls-cert-file`, in place of `authoritySecret`."""
+    overlap: _AtLeastASecond = 600
+    """How long a former authority stays in each `caBundle` beside the new one."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if unwanted := [api for api in self.take_over if api not in self.apis]:
+            raise ValueError(f"takeOver has {unwanted[0]}, and apis does not. Add it there too")
+        if self.service and bool(self.authority_secret) == bool(self.ca_file):
+            raise ValueError(
+                "set exactly one of authoritySecret, for trimtab's own certificate authority, and caFile, "
+                "for the one that signed --tls-cert-file"
+            )
+        return self
+
+
 class Settings(Model):
     prometheus: Access = Access()
     servers: dict[str, ServerSettings] = {}
     alerts: AlertSettings = AlertSettings()
     metrics: MetricSettings = MetricSettings()
     leader_election: LeaderElectionSettings = LeaderElectionSettings()
+    registration: RegistrationSettings = RegistrationSettings()
     replicas: ReplicaSettings = ReplicaSettings()
     nodes: NodeSettings = NodeSettings()
 

@@ -1,0 +1,1 @@
+"""Registering the metrics APIs with the aggregator, under a certificate that it can verify."""
