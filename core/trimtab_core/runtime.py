@@ -1,12 +1,15 @@
 """What the roles of one process share."""
 
+import platform
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry, Gauge
 
 from trimtab_core.clock import Clock
+from trimtab_core.exposition import Exposition
 from trimtab_core.kube.client import KubeClient
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.events import EventRecorder
@@ -42,13 +45,16 @@ class Runtime:
         self.election = election
         self.discovery = Discovery(kube, clock)
         self.prometheus_metrics = PrometheusMetrics(registry)
-        self.routes: dict[str, Handler] = {}
+        self.exposition = Exposition(registry)
+        self.routes: dict[str, Handler] = {"/metrics": self.exposition.handle}
         """What roles serve on the plain HTTP port, beside the probes."""
         self.reloader = Reloader(clock, registry)
         self.runner_metrics = RunnerMetrics(registry)
         self.leader_gauge = Gauge(
             "trimtab_leader", "1 while this process holds the role's Lease.", ["role"], registry=registry
         )
+        build = {"version": version("trimtab"), "python_version": platform.python_version()}
+        Gauge("trimtab_build_info", "What is running.", list(build), registry=registry).labels(**build).set(1)
 
 
 class Leadership:

@@ -21,6 +21,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.expiring import ExpiringCache
 from trimtab_core.kube.metrics_apis import SERVER_NAME
+from trimtab_core.prometheus.metrics import cache_lookups
 
 log = structlog.get_logger()
 
@@ -55,9 +56,11 @@ class ApiServer:
             "trimtab_adapter_request_duration_seconds",
             "Length of requests to the metrics APIs.",
             ["group", "code"],
+            buckets=(0.001, 0.0025, *Histogram.DEFAULT_BUCKETS),  # a kept reply takes far less than 5 ms
             registry=registry,
         )
         self._duration = cache(duration.labels)
+        self._hits = cache_lookups(registry).hit
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         reply = await self.respond(
@@ -93,6 +96,7 @@ class ApiServer:
     async def _metrics(self, target: str, call: Call, accept: str) -> Reply:
         inputs, kept = self._inputs_version(), self._kept.get((target, accept))
         if kept and kept[0] == inputs:
+            self._hits.inc()
             return kept[1]
         if call.access.version not in VERSIONS.get(call.access.group, ()):
             raise NotFound

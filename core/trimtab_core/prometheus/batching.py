@@ -102,6 +102,7 @@ class Batcher:
             return answer if answer.problem else replace(answer, expires=expires)
 
         self._metrics.alone.inc()
+        (self._metrics.miss if self._answers.get(query) is None else self._metrics.hit).inc()
         return await self._answers.get_or_fetch(query, fetch, lambda a: a.expires - self._clock.monotonic())
 
     async def fresh(self, query: str) -> Answer[Sample]:
@@ -128,7 +129,7 @@ class Batcher:
             return await self.alone(narrow_query())
 
         batch = self._batch_for(wide, family, wanted, now)
-        if not batch.landed.is_set():
+        if not (is_hit := batch.landed.is_set()):
             await batch.landed.wait()
         if batch.results is None:
             # The fault may lie with another caller's series, or with the batch's size.
@@ -137,6 +138,7 @@ class Batcher:
                 family.suspended_until = now + _SUSPENSION_SECONDS
             return answer
         self._metrics.batched.inc()
+        (self._metrics.hit if is_hit else self._metrics.miss).inc()
         samples = batch.results.pick(wanted)
         expires = batch.expires - self._lead_seconds
         return Answer(Outcome.VALUES if samples else Outcome.EMPTY, samples, expires=expires)

@@ -1,6 +1,26 @@
 """Our own metrics about calls to Prometheus, shared by every server and batcher of a process."""
 
+from functools import cache
+from typing import NamedTuple
+
 from prometheus_client import CollectorRegistry, Counter, Histogram
+
+
+class CacheLookups(NamedTuple):
+    hit: Counter
+    miss: Counter
+
+
+@cache
+def cache_lookups(registry: CollectorRegistry) -> CacheLookups:
+    """One counter for the batchers, and for the encoded replies that are kept in front of them."""
+    lookups = Counter(
+        "trimtab_cache_lookups_total",
+        "Reads of a metric that were answered from memory, or had to wait for Prometheus.",
+        ["result"],
+        registry=registry,
+    )
+    return CacheLookups(lookups.labels("hit"), lookups.labels("miss"))
 
 
 class PrometheusMetrics:
@@ -18,3 +38,4 @@ class PrometheusMetrics:
             registry=registry,
         )
         self.alone, self.batched = reads.labels("alone"), reads.labels("batched")
+        self.hit, self.miss = cache_lookups(registry)

@@ -20,6 +20,7 @@ from trimtab_core.mode import Mode
 from trimtab_core.words import counted
 from trimtab_scaler.nodes.clouds import Clouds
 from trimtab_scaler.nodes.markers import Mark, mark_of, unmarked_taints, why_kept
+from trimtab_scaler.nodes.metrics import NodeMetrics
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.outcomes import launch_accepted, launch_refused, removal_failed
 from trimtab_scaler.nodes.records import Record, Records
@@ -40,6 +41,7 @@ class Actuator:
     nodes: WatchCache[Node]
     policy: Policy
     clock: Clock
+    metrics: NodeMetrics
 
     async def carry_out(self, group: Record, plan: GroupPlan, helped: Sequence[Metadata]) -> None:
         """One step's failure holds up no other. The next pass plans it again."""
@@ -95,6 +97,7 @@ class Actuator:
                 group, partial(launch_refused, str(error), self.policy, self.clock.now())
             )
             return
+        self.metrics.count(group, "up")
         sizes = f"from {launch.from_size} to {launch.from_size + launch.count}"
         self.events.normal(NODE_GROUPS, group.stored.metadata, "Growing", f"Growing {sizes} {reason}")
         for pod in helped:
@@ -104,7 +107,7 @@ class Actuator:
         await self.records.amend(group, partial(launch_accepted, launch.token))
 
     async def _evict(self, group: Record, evictions: Evictions) -> None:
-        node, mode = evictions.node, group.spec.mode
+        node = evictions.node
         if any(
             pod.metadata.uid not in evictions.known for pod in await self._pods_on(node) if pod.needs_its_node
         ):
@@ -112,16 +115,30 @@ class Actuator:
         try:
             for pod in (pod for pod in (*evictions.pods, *evictions.later) if not pod.follows_its_node):
                 with suppress(NotYet):
-                    await evict(self.writer, mode, pod.metadata, dry_run=True)
+                    await self._evict_pod(group, pod, dry_run=True)
             for pod in evictions.pods:
                 self.records.require_unchanged(group)
                 with suppress(*((NotYet, Unevictable) if pod.follows_its_node else ())):
-                    if await evict(self.writer, mode, pod.metadata):
+                    if await self._evict_pod(group, pod):
                         self.events.normal(
                             PODS, pod.metadata, "Evicted", f"evicted to remove the node {node.name}"
                         )
         except Unevictable as error:
             await self._give_up(group, [node], str(error))
+
+    async def _evict_pod(self, group: Record, pod: PlacedPod, *, dry_run: bool = False) -> bool:
+        try:
+            is_evicted = await evict(self.writer, group.spec.mode, pod.metadata, dry_run=dry_run)
+        except NotYet:
+            if not dry_run:
+                self.metrics.count(group, "refused")
+            raise
+        except Unevictable:  # even in a dry run, since that ends the drain
+            self.metrics.count(group, "failed")
+            raise
+        if is_evicted and not dry_run:
+            self.metrics.count(group, "evicted")
+        return is_evicted
 
     async def _delete(self, group: Record, planned: Sequence[Node]) -> None:
         nodes = [node for node in planned if await self._is_safe_to_delete(node)]
@@ -132,6 +149,8 @@ class Actuator:
             await self._ask(group, "delete", lambda cloud: cloud.delete(group.address.id, machines))
         except Refused as error:
             await self._give_up(group, nodes, f"the provider refused to delete it: {error}")
+        else:
+            self.metrics.count(group, "down")
 
     async def _is_safe_to_delete(self, planned: Node) -> bool:
         """The watches may lag, and this cannot be undone, so it asks the API server itself."""

@@ -18,6 +18,7 @@ from trimtab_scaler.nodes.actuator import Actuator
 from trimtab_scaler.nodes.clouds import Clouds
 from trimtab_scaler.nodes.cluster_autoscaler import ClusterAutoscaler
 from trimtab_scaler.nodes.discovery import discover
+from trimtab_scaler.nodes.metrics import FAMILIES, NodeMetrics
 from trimtab_scaler.nodes.mirror import Mirror
 from trimtab_scaler.nodes.objects import PlacedPod
 from trimtab_scaler.nodes.observer import Observer
@@ -69,8 +70,11 @@ class NodesRole:
         self._usage = MemoryUsage(prometheus, options.memory_query, clock, _MEASUREMENT * period)
         rival = ClusterAutoscaler(kube, clock, options.cluster_autoscaler_namespace)
         self._observer = Observer(self._records, self._clouds, rival, events, clock, period)
+        nodes = self._mirror.nodes
+        self._metrics = NodeMetrics(nodes, self._mirror.pods, clock)
+        runtime.exposition.add(FAMILIES, self._metrics.series)
         self._actuator = Actuator(
-            kube, writer, events, self._clouds, self._records, self._mirror.nodes, options.policy, clock
+            kube, writer, events, self._clouds, self._records, nodes, options.policy, clock, self._metrics
         )
         self._caches = [self._records.cache, *self._mirror.caches, *rival.caches]
         self._acting: set[str] = set()
@@ -98,6 +102,7 @@ class NodesRole:
         finally:
             self._tasks = None
             self._acting.clear()
+            self._metrics.forget()
             self._clouds.keep_only(set())
             await self._mirror.stop()
 
@@ -135,6 +140,7 @@ class NodesRole:
         self._require_current()
         plan = await self._mirror.plan([group for _, group in observed], self._policy, self._usage.answer)
         self._require_current()  # a watch may have broken while the changes were sent
+        self._metrics.planned(observed, plan)
         if plan.wants_memory:
             self._usage.want()
 

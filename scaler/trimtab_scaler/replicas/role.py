@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from trimtab_core.exposition import Series
 from trimtab_core.kube.cache import WatchCache, by_label, first_fault
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.lazy import LazyCaches
@@ -18,8 +19,8 @@ from trimtab_core.runtime import Leadership, Runtime
 from trimtab_core.serving import background
 from trimtab_scaler.alerts.inbox import AlertInbox
 from trimtab_scaler.replicas.cluster_size import ClusterSizes
-from trimtab_scaler.replicas.counts import CountsCollector
 from trimtab_scaler.replicas.drains import Drains
+from trimtab_scaler.replicas.metrics import FAMILIES
 from trimtab_scaler.replicas.observer import Observer
 from trimtab_scaler.replicas.ownership import Ownership
 from trimtab_scaler.replicas.queries import Queries
@@ -105,7 +106,7 @@ class ReplicasRole:
         )
         self._trackers: dict[Key, Tracker] = {}
         self._autoscalers.subscribe(self._autoscaler_changed)
-        runtime.registry.register(CountsCollector(self._counts))
+        runtime.exposition.add(FAMILIES, self._series)
 
     def unready_reason(self) -> str | None:
         return unready_reason(*self._caches)
@@ -156,5 +157,6 @@ class ReplicasRole:
         company = (inline and self._queries.wide_query(inline, key[0])) or key[0]
         return hash(company) % 1000 / 1000 * self._period_seconds
 
-    def _counts(self) -> Iterator[tuple[Key, int, int]]:
-        return ((key, *tracker.counts) for key, tracker in self._trackers.items() if tracker.counts)
+    def _series(self) -> Iterator[Series]:
+        for tracker in list(self._trackers.values()):
+            yield from tracker.metrics.series(self._clock.monotonic())

@@ -21,6 +21,7 @@ from trimtab_scaler.replicas.drains import Drains
 from trimtab_scaler.replicas.findings import findings_for, unable
 from trimtab_scaler.replicas.managers import other_manager
 from trimtab_scaler.replicas.memory import Memory
+from trimtab_scaler.replicas.metrics import AutoscalerMetrics
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.replicas.observer import Observer
 from trimtab_scaler.replicas.rivals import Rivals
@@ -58,8 +59,7 @@ class Tracker:
         self.spec: AutoscalerSpec | None = None
         self.phase: float | None = None
         """Where in the period its passes fall."""
-        self.counts: tuple[int, int] | None = None
-        """The present count and the desired one."""
+        self.metrics = AutoscalerMetrics(key_of(stored))
         self.conflicts = 0
         """Passes in a row that lost a race to write."""
         self._around = surroundings
@@ -96,6 +96,7 @@ class Tracker:
             else None
         )
         self._memory = decision.memory
+        self.metrics.decided(spec, observation, decision, self._around.clock.monotonic())
         outcome = Outcome(spec, observation, decision)
         if decision.desired != decision.current and observation.in_charge and rival is None:
             return await self._rescale(scale, outcome)
@@ -133,6 +134,7 @@ class Tracker:
 
     async def _give_up(self, reason: str, message: str) -> None:
         self._memory = self._memory.blinded(self._around.clock.now())
+        self.metrics.gave_up(self.spec)
         await self._report(None, [unable(reason, message)])
 
     async def _read_scale(self, spec: AutoscalerSpec) -> Scale:
@@ -161,6 +163,7 @@ class Tracker:
             raise
 
         self._memory = written
+        self.metrics.rescaled(decision)
         self._history = with_decision(self._history, decision, around.clock.now())
         message = f"New size: {decision.desired}; reason: {wording.reason(decision)}"
         around.events.normal(AUTOSCALERS, self._stored.metadata, "SuccessfulRescale", message)
@@ -177,8 +180,8 @@ class Tracker:
         """At once when the count, the winner, a condition or saved memory changes. Values alone wait."""
         around, metadata = self._around, self._stored.metadata
         decision = outcome.decision if outcome else None
-        self.counts = (decision.current, decision.desired) if decision else None
-        news = (metadata.generation, metadata.annotations, self.counts, found, self._memory.saved)
+        counts = (decision.current, decision.desired) if decision else None
+        news = (metadata.generation, metadata.annotations, counts, found, self._memory.saved)
         now = around.clock.monotonic()
         if news != self._reported or now >= self._refresh_at:
             for warning in findings.warnings(found, decision):
