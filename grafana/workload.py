@@ -1,0 +1,165 @@
+"""Why is this workload the size that it is?"""
+
+from grafana_foundation_sdk.builders.dashboard import AnnotationQuery
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from grafana import health
+from grafana.board import Page, any_of, board, one_of
+from grafana.panels import DATA_SOURCE, Panel, counts, graph, names, number, states, timeline
+from grafana.queries import events, gauge
+
+_CHOSEN = 'namespace="$namespace", autoscaler="$autoscaler"'
+_EXPLAIN = "`trimtab explain $autoscaler -n $namespace`"
+
+
+def _series(name: str, matchers: str = "") -> str:
+    return f"trimtab_autoscaler_{name}{{{_CHOSEN}{matchers}}}"
+
+
+def _only(name: str, matchers: str = "") -> str:
+    return f"max({_series(name, matchers)})"
+
+
+def _by_source(name: str) -> str:
+    return gauge(_series(name), "source")
+
+
+def dashboard() -> Dashboard:
+    return board(
+        Page.WORKLOAD,
+        "One Autoscaler: what each metric asked for, which won, and what held it back.",
+        [
+            one_of("namespace", "Namespace", "trimtab_autoscaler_info"),
+            one_of("autoscaler", "Autoscaler", 'trimtab_autoscaler_info{namespace="$namespace"}'),
+            any_of("source", "Metric", _series("source_target")),
+        ],
+        {
+            "Now": [_headlines()],
+            "The decision": [_counts(), _reasons()],
+            "Each metric against its target": [[_metric()]],
+            "Can the metrics be trusted?": [_trust()],
+        },
+        [_scaled("up", "blue"), _scaled("down", "purple")],
+    )
+
+
+def _scaled(direction: str, colour: str) -> AnnotationQuery:
+    counter = _series("scale_events_total", f', direction="{direction}"')
+    return (
+        AnnotationQuery()
+        .name(f"Scaled {direction}")
+        .datasource(DATA_SOURCE)
+        .enable(True)
+        .icon_color(colour)
+        .expr(f"{events(counter, 'autoscaler')} > 0")
+        .step("15s")
+        .title_format(f"Scaled {direction}")
+        .text_format("{{autoscaler}}")
+    )
+
+
+def _headlines() -> list[Panel]:
+    return [
+        names(
+            "Workload",
+            "What is scaled. In Observe mode trimtab decides, and changes nothing.",
+            gauge(_series("info"), "target_kind, target_name, mode"),
+            "{{target_kind}}/{{target_name}} ({{mode}})",
+        ),
+        states(
+            "State",
+            f"The worst thing that is true now. {_EXPLAIN} gives the cause.",
+            health.worst(_CHOSEN),
+            "{{autoscaler}}",
+            health.WORDS,
+        ),
+        number("Replicas", "The count in the workload's scale, ready or not.", _only("current_replicas")),
+        number("Desired", "The winning proposal, after every limit.", _only("desired_replicas")),
+        number("Maximum", "The spec's maxReplicas.", _only("max_replicas")),
+        names(
+            "Winner",
+            "The metric that proposes the most.",
+            f"{_by_source('source_winning')} == 1",
+            "{{source}}",
+            absent="None",
+        ),
+    ]
+
+
+def _counts() -> list[Panel]:
+    lines = {name: _only(f"{name}_replicas") for name in ("current", "desired", "min", "max")}
+    return [
+        counts(
+            graph(
+                "Replicas",
+                f"The count between its bounds. Markers are scale events; {_EXPLAIN} gives their reasons.",
+                lines,
+                colours={"current": "green", "desired": "blue", "min": "text", "max": "red"},
+                dashed=["desired", "min", "max"],
+            )
+        ),
+        counts(
+            graph(
+                "Proposals",
+                "The replicas that each metric asks for, before any limit. The largest wins.",
+                {"{{source}}": _by_source("proposed_replicas")},
+            )
+        ),
+    ]
+
+
+def _reasons() -> list[Panel]:
+    paused = f'label_replace({_only("paused")}, "limit", "paused", "", "")'
+    return [
+        timeline(
+            "Limits that bit",
+            "Why the count was not the winning proposal.",
+            f"{gauge(_series('limited'), 'limit')} or {paused}",
+            "{{limit}}",
+            "Biting",
+            "orange",
+        ),
+        timeline(
+            "Which metric won",
+            "The metric that proposed the most.",
+            _by_source("source_winning"),
+            "{{source}}",
+            "Winning",
+            "blue",
+        ),
+    ]
+
+
+def _metric() -> Panel:
+    return (
+        graph(
+            "$source",
+            "In the metric's own unit. Above the target it asks for more replicas, and below it for fewer. "
+            "A gap is a failure, and never a zero.",
+            {name: _only(f"source_{name}", ', source=~"$source"') for name in ("value", "target")},
+            colours={"value": "green", "target": "orange"},
+            dashed=["target"],
+        )
+        .repeat("source")
+        .repeat_direction("h")
+        .max_per_row(3)
+    )
+
+
+def _trust() -> list[Panel]:
+    return [
+        timeline(
+            "Failing metrics",
+            "While one fails, the count may rise but not fall. Runbook: TrimtabMetricFailing.",
+            _by_source("source_failing"),
+            "{{source}}",
+            "Failing",
+            "red",
+        ).height(8),
+        graph(
+            "Data age",
+            "How old each metric's data was when it was used.",
+            {"{{source}}": _by_source("source_data_age_seconds")},
+            "s",
+        ),
+    ]
