@@ -1,33 +1,49 @@
 """The `trimtab` command."""
 
+from collections import UserDict
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 import click
 
+from trimtab.completion.shells import register_shells
 from trimtab_core.errors import TrimtabError
 
-# Each is the function of that name, in the module of that name under commands/.
-_COMMANDS = "adapter check convert crds demo doctor explain pause proportional release resume serve status"
+_COMMANDS = (
+    "adapter check completion convert crds demo doctor explain pause proportional release resume serve status"
+)
+_CLUSTER_FLAGS = ("--kubeconfig", "--context", "-n", "--namespace")
+
+
+class _Commands(UserDict[str, Any]):
+    """Each is the function of that name, in the module of that name, which is imported on first use."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(import_module(self.data[name]), name)
+
+
+def _after_cluster_flags(args: list[str]) -> int:
+    at = 0
+    while at < len(args) and args[at].partition("=")[0] in _CLUSTER_FLAGS:
+        at += 1 if "=" in args[at] else 2
+    return at
 
 
 class _Program(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS.split() if find_spec(f"trimtab.commands.{name}")]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = getattr(import_module(f"trimtab.commands.{cmd_name}"), cmd_name)
-        return command
-
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # An image that replaces another program's gets only its arguments: flags, perhaps after its path.
-        if args and args[0].startswith(("-", "/")) and args[0] not in (*ctx.help_option_names, "--version"):
+        at = _after_cluster_flags(args)
+        if at < len(args) and args[at] in self.commands:  # as with kubectl, they may come first
+            args = [args[at], *args[:at], *args[at + 1 :]]
+        elif args and args[0].startswith(("-", "/")) and not self._is_own(ctx, args[0]):
+            # An image that replaces another program's gets only its arguments: flags, perhaps after its path.
             is_proportional = any(argument.partition("=")[0] == "--configmap" for argument in args)
             args = ["proportional" if is_proportional else "adapter", *args]
         return super().parse_args(ctx, args)
+
+    def _is_own(self, ctx: click.Context, flag: str) -> bool:
+        is_completing = ctx.resilient_parsing
+        return is_completing or flag in (*ctx.help_option_names, "--version")
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -38,8 +54,18 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
+    commands=_Commands(
+        {
+            name: f"trimtab.commands.{name}"
+            for name in _COMMANDS.split()
+            if find_spec(f"trimtab.commands.{name}")
+        }
+    ),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")
 def main() -> None:
     """A Prometheus-driven autoscaler for Kubernetes."""
+
+
+register_shells()

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -127,3 +129,32 @@ QUESTIONABLE = "externalRules: [{seriesQuery: up, metricsQuery: up, resources: {
 def test_check(text, flags, code, output):
     result = CliRunner().invoke(main, ["check", *flags, "-"], input=text)
     assert (result.exit_code, output in result.stdout) == (code, True), result.stdout
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    result = CliRunner().invoke(main, ["stauts"])
+    assert (result.exit_code, "Did you mean 'status'?" in result.stderr) == (2, True), result.stderr
+
+
+async def test_the_cluster_flags_may_come_before_the_command(sandbox, namespace):
+    flags = f"--kubeconfig={sandbox.control_plane.kubeconfig}", "-n", namespace
+    _, _, errors = await run(*PROGRAM, *flags, "explain", "web")
+    assert f"no Autoscaler is named 'web' in namespace {namespace}" in errors
+
+
+EVERY_HELP = """
+import sys
+before = set(sys.modules)
+from trimtab.cli import main
+for arguments in ([], *([name] for name in main.commands)):
+    main([*arguments, "--help"], standalone_mode=False)
+print(*set(sys.modules) - before, file=sys.stderr)
+"""
+
+
+async def test_help_loads_nothing_heavy():
+    code, _, errors = await run(sys.executable, "-c", EVERY_HELP)
+    assert code == 0, errors
+    loaded = {name.partition(".")[0] for name in errors.split()}
+    assert loaded - sys.stdlib_module_names == {"click", "trimtab", "trimtab_core"}
+    assert not {"asyncio", "ssl", "logging", "importlib.metadata"} & set(errors.split())

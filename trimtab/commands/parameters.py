@@ -1,13 +1,15 @@
 """Flags and types of flag that several commands share."""
 
 import functools
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+from click.shell_completion import CompletionItem
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 PORT = click.IntRange(0, 65535)
@@ -27,12 +29,38 @@ class Scope:
     all_namespaces: bool
 
 
+def _typed_scope(ctx: click.Context) -> Scope:
+    """From a line that is being completed, where the shell has expanded nothing yet."""
+    typed = ctx.params.get
+    file = typed("kubeconfig")
+    kubeconfig = Path(os.path.expanduser(os.path.expandvars(file))) if file else None  # noqa: PTH111 - never raises
+    return Scope(kubeconfig, typed("context"), typed("namespace"), bool(typed("all_namespaces")))
+
+
+def _matching(words: Iterable[str], incomplete: str) -> list[CompletionItem]:
+    return [CompletionItem(word) for word in sorted(words) if word.startswith(incomplete)]
+
+
+def complete_context(ctx: click.Context, _param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from trimtab.completion.names import context_names
+
+    return _matching(context_names(_typed_scope(ctx)), incomplete)
+
+
+def complete_namespace(ctx: click.Context, _param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from trimtab.completion.names import object_names
+
+    return _matching(object_names(_typed_scope(ctx), "Namespace"), incomplete)
+
+
 def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
     """kubectl's flags, which reach the command as `scope`."""
 
     @click.option("--kubeconfig", type=FILE, help="The default is $KUBECONFIG, then ~/.kube/config.")
-    @click.option("--context", help="The kubeconfig's context.")
-    @click.option("-n", "--namespace", help="The default is the context's.")
+    @click.option("--context", shell_complete=complete_context, help="The kubeconfig's context.")
+    @click.option(
+        "-n", "--namespace", shell_complete=complete_namespace, help="The default is the context's."
+    )
     @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
     @functools.wraps(command)
     def with_scope(
@@ -69,19 +97,42 @@ _SPELLINGS = {"no": Kind.NODE, "po": Kind.POD} | {
 }
 
 
-def one_target(text: str, kinds: Sequence[Kind] = tuple(Kind)) -> Target:
+class _TargetType(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
     """`KIND/NAME` as kubectl spells it. A name alone is an Autoscaler's."""
-    spelling, slash, name = text.rpartition("/")
-    kind = _SPELLINGS.get(spelling.lower()) if slash else Kind.AUTOSCALER
-    if not name or kind is None or kind not in kinds:
-        forms = " or ".join(f"{each.lower()}/NAME" for each in kinds)
-        raise ValueError(f"got {text!r}. Give NAME or {forms}, and the namespace with -n")
-    return Target(kind, name)
+
+    name = "name"
+
+    def __init__(self, kinds: Sequence[Kind], plurals: dict[str, Kind]) -> None:
+        self._kinds = kinds
+        self._plurals = plurals
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Target:
+        if value in self._plurals:
+            return Target(self._plurals[value])
+        kind, name = self._split(value)
+        if not name or kind is None:
+            forms = " or ".join(f"{each.lower()}/NAME" for each in self._kinds)
+            self.fail(f"got {value!r}. Give NAME or {forms}, and the namespace with -n", param, ctx)
+        return Target(kind, name)
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        from trimtab.completion.names import object_names
+
+        kind, name = self._split(incomplete)
+        names = object_names(_typed_scope(ctx), kind) if kind else ()
+        return _matching((incomplete.removesuffix(name) + each for each in names), incomplete)
+
+    def _split(self, text: str) -> tuple[Kind | None, str]:
+        spelling, slash, name = text.rpartition("/")
+        kind = _SPELLINGS.get(spelling.lower()) if slash else Kind.AUTOSCALER
+        return kind if kind in self._kinds else None, name
 
 
-def scaler_target(text: str) -> Target:
-    """An Autoscaler or a NodeGroup, or by their plural, all of them."""
-    return Target(_PLURALS[text]) if text in _PLURALS else one_target(text, _SCALERS)
+one_target = _TargetType(tuple(Kind), {})
+scaler_target = _TargetType(_SCALERS, _PLURALS)
+"""An Autoscaler or a NodeGroup, or by their plural, all of them."""
 
 
 def names_or_all(command: Callable[..., None]) -> Callable[..., None]:
