@@ -9,6 +9,7 @@ from grafana.panels import Panel, graph, number, stacked, states, timeline
 from grafana.queries import gauge, quantile, rate, share
 
 _CHOSEN = 'namespace=~"$namespace", instance=~"$instance"'
+_REPLICAS = f"group by (job, instance) (trimtab_build_info{{{_CHOSEN}}})"
 _REQUESTS = "trimtab_adapter_request_duration_seconds"
 _CALLS = "trimtab_prometheus_request_duration_seconds"
 
@@ -33,20 +34,28 @@ def dashboard() -> Dashboard:
         Page.ADAPTER,
         "The metrics APIs, the calls to Prometheus behind them, and the loops.",
         [
-            any_of("namespace", "trimtab's namespace", f"{_CALLS}_count"),
-            any_of("instance", "Replica", f'{_CALLS}_count{{namespace=~"$namespace"}}'),
+            any_of("namespace", "trimtab's namespace", "trimtab_build_info"),
+            any_of("instance", "Replica", 'trimtab_build_info{namespace=~"$namespace"}'),
         ],
         {
             "Now": [_headlines(), _setup()],
             "Requests to the metrics APIs": [_requests()],
             "Calls to Prometheus": [_calls()],
             "Loops": [_loops()],
+            "Processes": [_processes()],
         },
     )
 
 
 def _headlines() -> list[Panel]:
     return [
+        number(
+            "Replicas",
+            "The trimtab processes that Prometheus can scrape, of all roles.",
+            f"count({_REPLICAS})",
+            colours={-math.inf: "red", 1: "orange", 2: "green"},
+            absent="None",
+        ),
         number(
             "Requests that fail",
             "The share of requests to the metrics APIs that get a 5xx. `trimtab doctor` finds the cause.",
@@ -135,7 +144,8 @@ def _calls() -> list[Panel]:
         graph("Call latency", "By kind of call.", _latencies(_CALLS, "call"), "s"),
         graph(
             "Work saved",
-            "The share of lookups that the cache answers, and of reads that share a query with others.",
+            "The share of lookups that the cache answers, and of reads that share a query with others. "
+            "The replica loop wants new data on every pass, so it mostly misses.",
             {
                 "cache hits": _share("trimtab_cache_lookups_total", 'result="hit"'),
                 "batched reads": _share("trimtab_metric_reads_total", 'way="batched"'),
@@ -173,4 +183,24 @@ def _loops() -> list[Panel]:
             },
             "percentunit",
         ).axis_soft_max(0.1),
+    ]
+
+
+def _processes() -> list[Panel]:
+    # Many programs export `process_*`.
+    ours = f"and on (job, instance) {_REPLICAS}"
+    return [
+        graph(
+            "CPU",
+            "As a share of one core, which is all that a replica's event loop can use. "
+            "The node planner, a child process, is left out.",
+            {"{{instance}}": f"{rate(_series('process_cpu_seconds_total'), 'job, instance')} {ours}"},
+            "percentunit",
+        ),
+        graph(
+            "Memory",
+            "Resident memory. The node planner, a child process, is left out.",
+            {"{{instance}}": f"{_series('process_resident_memory_bytes')} {ours}"},
+            "bytes",
+        ),
     ]

@@ -29,7 +29,9 @@ class Page(Enum):
     def link(self, title: str, **variables: str) -> dashboard.DashboardLink:
         chosen = "".join(f"&var-{name}={value}" for name, value in variables.items())
         url = f"/d/{self.uid}?${{datasource:queryparam}}&${{__url_time_range}}{chosen}"
-        return dashboard.DashboardLink(title).url(url)
+        link = dashboard.DashboardLink(title).url(url)
+        link.build().placement = None  # the SDK's default, which no builder unsets, hides it in a menu
+        return link
 
 
 def one_of(name: str, label: str, series: str) -> dashboard.QueryVariable:
@@ -71,16 +73,12 @@ def board(
     )
     for variable in variables:
         built.with_variable(variable)
+    for annotation in annotations:
+        annotation.build().placement = None  # as for a link
     ids = itertools.count(1)
     for title, lines in sections.items():
         built.with_row(dashboard.Row(title).id(next(ids)))
         for line in lines:
             for panel in line:
                 built.with_panel(panel.id(next(ids)).span(_COLUMNS // len(line)))
-    done = built.build()
-    # The SDK's default, which its builders cannot unset, hides these in a menu.
-    for link in done.links or ():
-        link.placement = None
-    for annotation in done.annotations.list_val or ():
-        annotation.placement = None
-    return done
+    return built.build()

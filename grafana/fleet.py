@@ -6,12 +6,13 @@ from grafana import health
 from grafana.board import Page, any_of, board
 from grafana.health import KEY
 from grafana.panels import Column, Panel, bars, counts, graph, number, states, table
-from grafana.queries import LEADERS, events, gauge
+from grafana.queries import LEADERS, events, gauge, waiting_pods
 
 _CHOSEN = 'namespace=~"$namespace"'
-_FAILING = f"sum({health.failing(_CHOSEN)})"
-_AT_MAXIMUM = f"sum({health.at_maximum(_CHOSEN)})"
-_PAUSED = f"sum({health.paused(_CHOSEN)})"
+_CANNOT_SCALE = health.how_many(health.cannot_scale(_CHOSEN), _CHOSEN)
+_FAILING = health.how_many(health.failing(_CHOSEN), _CHOSEN)
+_AT_MAXIMUM = health.how_many(health.at_maximum(_CHOSEN), _CHOSEN)
+_PAUSED = health.how_many(health.paused(_CHOSEN), _CHOSEN)
 
 
 def _each(name: str, by: str = KEY) -> str:
@@ -22,7 +23,7 @@ def dashboard() -> Dashboard:
     return board(
         Page.FLEET,
         "Every Autoscaler, with those in trouble first.",
-        [any_of("namespace", "Namespace", "trimtab_autoscaler_info")],
+        [any_of("namespace", "Namespace", health.ALWAYS)],
         {"Now": [_headlines(), [_autoscalers()]], "Over time": [_history()]},
     )
 
@@ -35,6 +36,13 @@ def _headlines() -> list[Panel]:
             LEADERS,
             "{{role}}",
             {0: ("No leader", "red"), 1: ("Running", "green")},
+        ),
+        number(
+            "Cannot scale",
+            "Autoscalers whose spec is invalid, or whose workload cannot be read. "
+            "Runbook: TrimtabCannotScale.",
+            _CANNOT_SCALE,
+            colours={0: "green", 1: "red"},
         ),
         number(
             "Metric failing",
@@ -59,27 +67,27 @@ def _headlines() -> list[Panel]:
             "Pods with no node",
             "In the whole cluster, whichever namespace is chosen. It needs the nodes role. "
             "Runbook: TrimtabPodsPending.",
-            f"sum({gauge('trimtab_pending_pods', 'outcome')})",
+            waiting_pods(),
             colours={0: "green", 1: "orange"},
         ).data_links([Page.NODES.link("Open nodes and cost")]),
-        number("Autoscalers", "In Active and Observe mode alike.", f"count({_each('info')})"),
     ]
 
 
 def _autoscalers() -> Panel:
     winner = _each("source_winning", by=f"{KEY}, source")
-    info = _each("info", by=f"{KEY}, mode")
+    mode = _each("info", by=f"{KEY}, mode")
+    # `topk` keeps one row while an old and a new leader disagree.
+    named = f"(topk by ({KEY}) (1, {mode}) or on ({KEY}) {health.known(_CHOSEN)})"
+    won = f"topk by ({KEY}) (1, {winner} == 1)"
     row = {"namespace": "${__data.fields.Namespace}", "autoscaler": "${__data.fields.Autoscaler}"}
     return table(
         "Autoscalers",
         "The worst come first. Click a name for its metrics and history.",
-        # `topk` keeps one row while an old and a new leader disagree.
-        f"topk by ({KEY}) (1, {info}) * on ({KEY}) group_left (source) topk by ({KEY}) (1, {winner} == 1)"
-        f" or on ({KEY}) topk by ({KEY}) (1, {info})",
+        f"{named} * on ({KEY}) group_left (source) {won} or on ({KEY}) {named}",
         {"namespace": "Namespace", "autoscaler": "Autoscaler", "mode": "Mode", "source": "Winner"},
         [
             Column("State", health.worst(_CHOSEN), words=health.WORDS),
-            Column("Replicas", _each("current_replicas")),
+            Column("Current", _each("current_replicas")),
             Column("Desired", _each("desired_replicas")),
             Column("Min", _each("min_replicas")),
             Column("Max", _each("max_replicas")),
@@ -101,11 +109,17 @@ def _history() -> list[Panel]:
                 "Autoscalers in trouble",
                 "Many that fail at the same moment point to Prometheus, and not to the workloads.",
                 {
+                    "cannot scale": _CANNOT_SCALE,
                     "metric failing": _FAILING,
                     "at maximum": _AT_MAXIMUM,
                     "paused": _PAUSED,
                 },
-                colours={"metric failing": "red", "at maximum": "purple", "paused": "orange"},
+                colours={
+                    "cannot scale": "dark-red",
+                    "metric failing": "light-red",
+                    "at maximum": "purple",
+                    "paused": "orange",
+                },
             )
         ),
         counts(

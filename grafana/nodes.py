@@ -4,10 +4,9 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana.board import Page, any_of, board
 from grafana.panels import Column, Panel, bars, counts, graph, number, stacked, table, timeline
-from grafana.queries import events, gauge
+from grafana.queries import events, gauge, waiting_pods
 
 _OURS = 'namespace=~"$namespace"'
-_PENDING = gauge(f"trimtab_pending_pods{{{_OURS}}}", "outcome")
 
 
 def _series(name: str, matchers: str = "") -> str:
@@ -27,7 +26,7 @@ def dashboard() -> Dashboard:
         Page.NODES,
         "Waiting pods, node groups and their price. It needs the nodes role.",
         [
-            any_of("namespace", "trimtab's namespace", "trimtab_node_group_info"),
+            any_of("namespace", "trimtab's namespace", "trimtab_pending_pods"),
             any_of("node_group", "Node group", f"trimtab_node_group_info{{{_OURS}}}"),
         ],
         {
@@ -44,7 +43,7 @@ def _headlines() -> list[Panel]:
         number(
             "Pods with no node",
             "In the whole cluster, whichever group is chosen. Runbook: TrimtabPodsPending.",
-            f"sum({_PENDING})",
+            waiting_pods(f", {_OURS}"),
             colours={0: "green", 1: "orange"},
         ),
         number(
@@ -61,7 +60,7 @@ def _headlines() -> list[Panel]:
         ),
         number(
             "Unready nodes",
-            "Members that have joined and are not Ready.",
+            "Nodes that are not Ready, and machines that failed to join.",
             f"sum({_nodes('unready')})",
             colours={0: "green", 1: "orange"},
         ),
@@ -76,6 +75,8 @@ def _headlines() -> list[Panel]:
 
 
 def _groups() -> Panel:
+    words = {0: ("OK", "green"), 1: ("Paused", "orange"), 2: ("Backed off", "red")}
+    state = f"2 * ({_each('backed_off')} == 1) or {_each('paused')}"
     labels = {"node_group": "Group", "provider": "Provider", "mode": "Mode", "capacity_type": "Capacity"}
     return table(
         "Node groups",
@@ -83,7 +84,7 @@ def _groups() -> Panel:
         f"topk by (node_group) (1, {_each('info', ', '.join(labels))})",
         labels,
         [
-            Column("State", _each("backed_off"), words={0: ("OK", "green"), 1: ("Backed off", "red")}),
+            Column("State", state, words=words),
             Column("Ready", _nodes("ready")),
             Column("Launching", _nodes("launching"), colours={1: "blue"}),
             Column("Unready", _nodes("unready"), colours={1: "orange"}),
@@ -100,9 +101,10 @@ def _groups() -> Panel:
 def _growing() -> list[Panel]:
     pending = graph(
         "Pods with no node, by outcome",
-        "Those awaiting a node have one on its way. For the rest, see `trimtab explain pod/NAME`.",
-        {"{{outcome}}": _PENDING},
-        colours={"awaiting_node": "blue", "no_group": "red"},
+        "`awaiting_node` has one on its way, `no_group` fits no group that can grow, `only_observed` needs "
+        "a group that trimtab may not change, and `other` is meant to bring none.",
+        {"{{outcome}}": gauge(f"trimtab_pending_pods{{{_OURS}}}", "outcome")},
+        colours={"awaiting_node": "blue", "no_group": "red", "only_observed": "orange", "other": "text"},
     )
     nodes = graph(
         "Nodes, by state",
@@ -133,13 +135,13 @@ def _back_offs() -> Panel:
 def _changes() -> list[Panel]:
     resizes = graph(
         "Scale events",
-        "Changes that trimtab made to a group's size.",
+        "Requests that the provider accepted. One may be for many machines.",
         {"{{direction}}": events(_series("scale_events_total"), "direction")},
         colours={"up": "blue", "down": "purple"},
     )
     evictions = graph(
         "Evictions",
-        "A refusal comes from a disruption budget, and is tried again. Many in a row are a stuck drain.",
+        "A refusal, by a disruption budget or a busy API server, is tried again. A failure is final.",
         {"{{result}}": events(_series("evictions_total"), "result")},
         colours={"evicted": "green", "refused": "orange", "failed": "red"},
     )

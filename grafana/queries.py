@@ -31,6 +31,12 @@ def quantile(fraction: float, histogram: str, matchers: str, by: str) -> str:
     return f"histogram_quantile({fraction}, {rate(f'{histogram}_bucket{{{matchers}}}', f'le, {by}')})"
 
 
+def waiting_pods(matchers: str = "") -> str:
+    """Pods that are meant to bring no node, such as placeholders, are left out."""
+    series = f'trimtab_pending_pods{{outcome!="other"{matchers}}}'
+    return f"sum({gauge(series, 'outcome')})"
+
+
 LEADERS = (
     # A role whose replicas have all gone must show as leaderless, and not vanish. As in TrimtabNoLeader.
     f"{gauge('trimtab_leader', 'role')} or 0 * {gauge('last_over_time(trimtab_leader[6h])', 'role')}"

@@ -29,8 +29,8 @@ def dashboard() -> Dashboard:
         Page.WORKLOAD,
         "One Autoscaler: what each metric asked for, which won, and what held it back.",
         [
-            one_of("namespace", "Namespace", "trimtab_autoscaler_info"),
-            one_of("autoscaler", "Autoscaler", 'trimtab_autoscaler_info{namespace="$namespace"}'),
+            one_of("namespace", "Namespace", health.ALWAYS),
+            one_of("autoscaler", "Autoscaler", f'{health.ALWAYS}{{namespace="$namespace"}}'),
             any_of("source", "Metric", _series("source_target")),
         ],
         {
@@ -73,7 +73,7 @@ def _headlines() -> list[Panel]:
             "{{autoscaler}}",
             health.WORDS,
         ),
-        number("Replicas", "The count in the workload's scale, ready or not.", _only("current_replicas")),
+        number("Current", "The count in the workload's scale, ready or not.", _only("current_replicas")),
         number("Desired", "The winning proposal, after every limit.", _only("desired_replicas")),
         number("Maximum", "The spec's maxReplicas.", _only("max_replicas")),
         names(
@@ -109,11 +109,11 @@ def _counts() -> list[Panel]:
 
 
 def _reasons() -> list[Panel]:
-    paused = f'label_replace({_only("paused")}, "limit", "paused", "", "")'
+    paused = f'label_replace({_only("paused")}, "limit", "pause", "", "")'
     return [
         timeline(
             "Limits that bit",
-            "Why the count was not the winning proposal.",
+            "Why the count was not the winning proposal. `min_replicas` is normal for a quiet workload.",
             f"{gauge(_series('limited'), 'limit')} or {paused}",
             "{{limit}}",
             "Biting",
@@ -134,8 +134,8 @@ def _metric() -> Panel:
     return (
         graph(
             "$source",
-            "In the metric's own unit. Above the target it asks for more replicas, and below it for fewer. "
-            "A gap is a failure, and never a zero.",
+            "For each pod with an AverageValue target, and in percent with a Utilization target. Above the "
+            "target it asks for more replicas. A gap is a failure or a pause, and never a zero.",
             {name: _only(f"source_{name}", ', source=~"$source"') for name in ("value", "target")},
             colours={"value": "green", "target": "orange"},
             dashed=["target"],
@@ -158,7 +158,8 @@ def _trust() -> list[Panel]:
         ).height(8),
         graph(
             "Data age",
-            "How old each metric's data was when it was used.",
+            "The time since each metric was last read without a fault. It stays under one period while all "
+            "is well, and says nothing of the age of Prometheus's samples.",
             {"{{source}}": _by_source("source_data_age_seconds")},
             "s",
         ),
