@@ -2,15 +2,18 @@
 
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.direct import administrator, call
 from tests.harness.pools import nodes_role
+from tests.harness.refusals import refusing
 from tests.harness.scrapes import scrape, series_of
-from tests.harness.services import eventually, run
+from tests.harness.services import eventually, run, running
 from tests.harness.specs import autoscaler, query_metric, scaler_spec
 from trimtab.sandbox.manifests import application, workload
 
@@ -85,6 +88,14 @@ async def test_an_autoscalers_series_follow_it_and_its_sources(sandbox, admin, n
     await shows({})
 
 
+async def hold_deletion(pool, value):
+    annotations = {"delay-deletion.cluster-autoscaler.kubernetes.io/test": value}
+    for node in await pool.nodes():
+        await pool.admin.patch(
+            "nodes", "", node["metadata"]["name"], {"metadata": {"annotations": annotations}}
+        )
+
+
 async def test_a_groups_series_follow_its_growth_and_a_drain(admin, namespace, pool, service):
     shows = watcher(service, "trimtab_node_group_", node_group=pool.name("a"))
     pending = watcher(service, "trimtab_pending_pods")
@@ -106,8 +117,10 @@ async def test_a_groups_series_follow_its_growth_and_a_drain(admin, namespace, p
     await pool.run(2, cpu="500m")
     assert len(set(await pool.wait_ready(2))) == 2
     await pending({" awaiting_node": 0, " no_group": 0, " other": 0})
+    await hold_deletion(pool, "true")
     await pool.change("a", minSize=1)
     await shows({"nodes removing": 1, "nodes ready": 1, "nodes unready": 0, "cost_per_hour": 0.5})
+    await hold_deletion(pool, None)
     assert await shows({"nodes removing": 0, "target_nodes": 1}) == {
         "info sandbox Active Spot": 1,
         "nodes ready": 1,
@@ -128,6 +141,48 @@ async def test_a_groups_series_follow_its_growth_and_a_drain(admin, namespace, p
     }
     await admin.delete("nodegroups", "", pool.name("a"))
     await shows({})
+
+
+async def test_evictions_that_are_refused_or_forbidden_are_counted(sandbox, namespace, pool, service):
+    async def evictions():
+        return series_of(
+            await scrape(service), "trimtab_node_group_evictions_total", node_group=pool.name("a")
+        )
+
+    async def busy_and_then_forbidden():
+        return 403 if (await evictions())[" refused"] else 429
+
+    async with refusing(sandbox, namespace, "pods/eviction", busy_and_then_forbidden):
+        await pool.add("a", minSize=2)
+        await eventually(pool.nodes, lambda nodes: len(nodes) == 2)
+        await pool.run(2, cpu="500m")
+        assert len(set(await pool.wait_ready(2))) == 2
+        await pool.change("a", minSize=1)
+        found = await eventually(evictions, lambda found: found[" failed"])
+    assert (found[" refused"], found[" evicted"]) == (1, 0)
+
+
+async def test_a_repeated_request_is_a_cache_hit(sandbox):
+    sandbox.exporter.set("parcels", 3, namespace="default")
+    path = "/apis/external.metrics.k8s.io/v1beta1/namespaces/default/parcels"
+    async with running(
+        sandbox, ["adapter"], {"metrics": {"cacheTtl": "1m", "relistInterval": "1s"}}
+    ) as adapter:
+
+        async def ask(query=""):
+            status, body = await call(sandbox, adapter.secure_port, path + query, administrator(sandbox))
+            return status == 200 and len(body["items"])
+
+        async def lookups():
+            return Counter(series_of(await scrape(adapter), "trimtab_cache_lookups_total"))
+
+        await eventually(ask, 1)
+        before = await lookups()
+        await ask()  # the encoded reply is kept
+        await ask("?pretty=true")  # and so is Prometheus's answer
+        await ask("?labelSelector=size%3Dlarge")
+        assert await lookups() - before == {" hit": 2, " miss": 1}
+    sandbox.exporter.set("parcels", None, namespace="default")
 
 
 @pytest.fixture
