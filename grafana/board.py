@@ -29,9 +29,7 @@ class Page(Enum):
     def link(self, title: str, **variables: str) -> dashboard.DashboardLink:
         chosen = "".join(f"&var-{name}={value}" for name, value in variables.items())
         url = f"/d/{self.uid}?${{datasource:queryparam}}&${{__url_time_range}}{chosen}"
-        link = dashboard.DashboardLink(title).url(url)
-        link.build().placement = None  # the SDK's default, which no builder unsets, hides it in a menu
-        return link
+        return dashboard.DashboardLink(title).url(url)
 
 
 def one_of(name: str, label: str, series: str) -> dashboard.QueryVariable:
@@ -73,8 +71,6 @@ def board(
     )
     for variable in variables:
         built.with_variable(variable)
-    for annotation in annotations:
-        annotation.build().placement = None  # as for a link
     ids = itertools.count(1)
     for title, lines in sections.items():
         built.with_row(dashboard.Row(title).id(next(ids)))

@@ -57,9 +57,9 @@ def states(
     )
 
 
-def names(title: str, description: str, query: str, legend: str, absent: str = "No data") -> stat.Panel:
+def names(title: str, description: str, query: str, legend: str) -> stat.Panel:
     """Labels, in place of values."""
-    return states(title, description, query, legend, {}, absent).text_mode(style.BigValueTextMode.NAME)
+    return states(title, description, query, legend, {}).text_mode(style.BigValueTextMode.NAME)
 
 
 def graph(

@@ -59,6 +59,7 @@ def _scaled(direction: str, colour: str) -> AnnotationQuery:
 
 
 def _headlines() -> list[Panel]:
+    nobody = f'label_replace({health.known(_CHOSEN)}, "source", "none", "", "")'
     return [
         names(
             "Workload",
@@ -78,10 +79,9 @@ def _headlines() -> list[Panel]:
         number("Maximum", "The spec's maxReplicas.", _only("max_replicas")),
         names(
             "Winner",
-            "The metric that proposes the most.",
-            f"{_by_source('source_winning')} == 1",
+            "The metric that the count follows from. There is none during a pause or a failure.",
+            f"{_by_source('source_winning')} == 1 or on () {nobody}",
             "{{source}}",
-            absent="None",
         ),
     ]
 

@@ -6,13 +6,16 @@ from collections import Counter
 
 import pytest
 
-from grafana import generate
 from tests.harness.boards import BOARDS, panels, targets, variables
 
 each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 
 
+# Older Grafanas cannot import the schema that the SDK would rather we used.
+@pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
 def test_the_json_is_current():
+    from grafana import generate
+
     committed = {path: path.read_text() for path in generate.DIRECTORY.iterdir()}
     assert committed == generate.files(), "run `make generate`"
 
