@@ -17,6 +17,9 @@ PACKAGES = {
     "kubectl": f"kubernetes-client=={_KUBERNETES}",
     "prometheus": "prometheus==2.34.0",
 }
+INSTALLERS = {"helm": "kubernetes-helm==4.2.0", "kustomize": "kustomize==5.8.1"}
+"""For generating and testing `deploy/`. The demo needs neither."""
+_SOURCES = PACKAGES | INSTALLERS
 
 
 def cache_directory() -> Path:
@@ -26,11 +29,12 @@ def cache_directory() -> Path:
 async def find_binaries() -> dict[str, Path]:
     if sys.platform != "linux":
         raise TrimtabError("the sandbox needs Linux, as kube-apiserver does. Run it in a Linux VM or in WSL")
-    found = {}
-    for program, package in PACKAGES.items():
-        on_path = shutil.which(program)
-        found[program] = Path(on_path) if on_path else await _installed(package) / "bin" / program
-    return found
+    return {program: await find_binary(program) for program in PACKAGES}
+
+
+async def find_binary(program: str) -> Path:
+    on_path = shutil.which(program)
+    return Path(on_path) if on_path else await _installed(_SOURCES[program]) / "bin" / program
 
 
 async def _installed(package: str) -> Path:
@@ -47,7 +51,7 @@ async def _installed(package: str) -> Path:
                     await _download(package, prefix)
                     complete.touch()
         except Exception as error:  # rattler's errors share no base class
-            programs = ", ".join(program for program, source in PACKAGES.items() if source == package)
+            programs = ", ".join(program for program, source in _SOURCES.items() if source == package)
             raise TrimtabError(
                 f"cannot install {package} from conda-forge into {prefix}: {error}. "
                 f"Check the network and the disk, or put {programs} on PATH"
@@ -71,5 +75,7 @@ async def _download(package: str, prefix: Path) -> None:
 if __name__ == "__main__":
     try:
         asyncio.run(find_binaries())
+        for installer in INSTALLERS:
+            asyncio.run(find_binary(installer))
     except TrimtabError as failure:
         sys.exit(f"Error: {failure}")
