@@ -41,23 +41,28 @@ class Sandbox:
 
 @asynccontextmanager
 async def open_sandbox(
-    manager_flags: Mapping[str, str], scrape_interval: str = "1s"
+    manager_flags: Mapping[str, str],
+    scrape_interval: str = "1s",
+    *,
+    api_server_flags: Mapping[str, object] | None = None,
+    crds: bool = True,
 ) -> AsyncIterator[Sandbox]:
-    """A cluster with trimtab's CRDs and no nodes. `manager_flags` go to kube-controller-manager."""
+    """A cluster with no nodes. `manager_flags` go to kube-controller-manager."""
     binaries, clock, exporter = await find_binaries(), Clock(), Exporter()
     async with AsyncExitStack() as stack:
         processes = stack.enter_context(process_group())
         exporter_port = await stack.enter_async_context(listen(exporter.handle, LOOPBACK, 0))
         prometheus = PrometheusServer(processes, binaries["prometheus"], [exporter_port], scrape_interval)
         control_plane = ControlPlane(processes, binaries)
-        control_plane.start_api_server()
+        control_plane.start_api_server(api_server_flags)
         kube = await stack.enter_async_context(connect(find_cluster(control_plane.kubeconfig), clock))
         await until(
             "the API server", lambda: kube.send(Request("GET", "/readyz")), *control_plane.running.values()
         )
 
         admin = Admin(kube, clock)
-        await admin.apply(*definitions())
+        if crds:
+            await admin.apply(*definitions())
         control_plane.start_controllers(manager_flags)
         pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)
         applications = Applications(kube, pods, clock)

@@ -49,7 +49,7 @@ class ControlPlane:
         certificate, key = new_client_certificate(self.authority, user, groups).save(self._directory, name)
         return self.write_kubeconfig(name, {"client-certificate": str(certificate), "client-key": str(key)})
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, more_flags: Mapping[str, object] | None = None) -> None:
         peer_url = f"http://{LOOPBACK}:{self._processes.free_port()}"
         etcd = {
             "data-dir": self._directory / "etcd",
@@ -93,6 +93,7 @@ class ControlPlane:
             "proxy-client-key-file": proxy[1],
             # With no node lifecycle controller, nothing would lift the not-ready taint.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+            **(more_flags or {}),
         }
         self._start("kube-apiserver", api_server)
 

@@ -23,6 +23,8 @@ class Kubelet:
         self._pods = pods
         self._startup_seconds = startup_seconds
         self._clock = clock
+        self.leaves_alone: Callable[[Pod], bool] = lambda _: False
+        """Picks the pods that something else really runs."""
         self._bound_at: dict[str, float] = {}
         self._runner: Runner[Key] = Runner(
             "kubelet", self._sync, clock=clock, metrics=RunnerMetrics(CollectorRegistry())
@@ -60,7 +62,7 @@ class Kubelet:
 
     async def _sync(self, key: Key) -> float | None:
         pod = self._pods.get(*key)
-        if pod is None or not pod.spec.node_name:
+        if pod is None or not pod.spec.node_name or self.leaves_alone(pod):
             return None
         if pod.metadata.deletion_timestamp:
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}}

@@ -1,0 +1,1 @@
+"""What installs trimtab, and its generator."""

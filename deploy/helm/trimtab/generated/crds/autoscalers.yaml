@@ -1,0 +1,1845 @@
+# Written by deploy/generate.py. Run `make generate` to renew it.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: autoscalers.trimtab.dev
+spec:
+  group: trimtab.dev
+  scope: Namespaced
+  names:
+    plural: autoscalers
+    singular: autoscaler
+    kind: Autoscaler
+    categories:
+    - trimtab
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Reference
+      type: string
+      jsonPath: .status.reference
+    - name: Min
+      type: integer
+      jsonPath: .spec.minReplicas
+    - name: Max
+      type: integer
+      jsonPath: .spec.maxReplicas
+    - name: Replicas
+      type: integer
+      jsonPath: .status.currentReplicas
+    - name: Desired
+      type: integer
+      jsonPath: .status.desiredReplicas
+    - name: State
+      type: string
+      jsonPath: .status.state
+    - name: Winner
+      type: string
+      jsonPath: .status.winner
+    - name: Targets
+      type: string
+      jsonPath: .status.summary
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            description: Scales one workload to the largest count that its metrics propose.
+            properties:
+              scaleTargetRef:
+                properties:
+                  apiVersion:
+                    description: Only the group counts. Empty means whichever group has the kind.
+                    maxLength: 317
+                    type: string
+                  kind:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                  name:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+                description: 'The workload: any kind with a scale subresource, in the same namespace.'
+              mode:
+                description: Observe decides and reports, and changes nothing.
+                enum:
+                - Active
+                - Observe
+                type: string
+                default: Active
+              minReplicas:
+                default: 1
+                description: The fewest replicas to keep. With 0, the workload sleeps when it is idle.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              maxReplicas:
+                description: The most replicas to run.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              metrics:
+                description: Each proposes a count, and the largest wins. With none, CPU is held at 80% of its request.
+                items:
+                  properties:
+                    type:
+                      enum:
+                      - Resource
+                      - ContainerResource
+                      - Pods
+                      - Object
+                      - External
+                      - Prometheus
+                      - Alert
+                      - Schedule
+                      - Proportional
+                      type: string
+                    name:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      type: string
+                      description: What status and events call this entry. The default is the metric's own name,
+                        or its type.
+                    resource:
+                      properties:
+                        name:
+                          enum:
+                          - cpu
+                          - memory
+                          type: string
+                        target:
+                          oneOf:
+                          - required:
+                            - averageUtilization
+                          - required:
+                            - averageValue
+                          properties:
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value to hold the metric at.
+                            averageValue:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value for each pod.
+                            averageUtilization:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                              description: Usage as a percentage of the pods' requests.
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - name
+                      - target
+                      type: object
+                    containerResource:
+                      properties:
+                        name:
+                          enum:
+                          - cpu
+                          - memory
+                          type: string
+                        target:
+                          oneOf:
+                          - required:
+                            - averageUtilization
+                          - required:
+                            - averageValue
+                          properties:
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value to hold the metric at.
+                            averageValue:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value for each pod.
+                            averageUtilization:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                              description: Usage as a percentage of the pods' requests.
+                          required:
+                          - type
+                          type: object
+                        container:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^/%]*[^/%.][^/%]*$
+                          type: string
+                      required:
+                      - name
+                      - target
+                      - container
+                      type: object
+                    pods:
+                      properties:
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        target:
+                          properties:
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value to hold the metric at.
+                            averageValue:
+                              description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            averageUtilization:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                              description: Usage as a percentage of the pods' requests.
+                          required:
+                          - type
+                          - averageValue
+                          type: object
+                      required:
+                      - metric
+                      - target
+                      type: object
+                    object:
+                      properties:
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - value
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - Value
+                          - anyOf:
+                            - required:
+                              - averageValue
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - AverageValue
+                          properties:
+                            type:
+                              enum:
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value to hold the metric at.
+                            averageValue:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value for each pod.
+                            averageUtilization:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                              description: Usage as a percentage of the pods' requests.
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - describedObject
+                      - metric
+                      - target
+                      type: object
+                    external:
+                      properties:
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        target:
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                          properties:
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value to hold the metric at.
+                            averageValue:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value for each pod.
+                            averageUtilization:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                              description: Usage as a percentage of the pods' requests.
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - metric
+                      - target
+                      type: object
+                    prometheus:
+                      properties:
+                        query:
+                          description: PromQL. Several series are summed.
+                          maxLength: 16384
+                          minLength: 1
+                          type: string
+                        server:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^/%]*[^/%.][^/%]*$
+                          type: string
+                          description: One of the `servers` in the service's settings. The default is `--prometheus-url`.
+                        target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - value
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - Value
+                          - anyOf:
+                            - required:
+                              - averageValue
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - AverageValue
+                          properties:
+                            type:
+                              enum:
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The value to hold the result at.
+                            averageValue:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The share of the result for each replica.
+                          required:
+                          - type
+                          type: object
+                        activation:
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: At or below this the metric is idle, and does not wake a workload. The default
+                            is 0.
+                        whenEmpty:
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: The value to assume when there is no series. Without it the count holds.
+                            It never covers a failure.
+                      required:
+                      - query
+                      - target
+                      type: object
+                    alert:
+                      properties:
+                        name:
+                          description: The alert's `alertname`.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 1024
+                            type: string
+                          maxProperties: 32
+                          type: object
+                        replicas:
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                          description: The count to propose while the alert fires.
+                        add:
+                          maximum: 999999
+                          minimum: 1
+                          pattern: ^[1-9][0-9]{0,5}%?$
+                          x-kubernetes-int-or-string: true
+                          description: Or a count or percentage to add to what ran when the alert began.
+                        repeatSeconds:
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                          description: Add as much again each time the alert has fired for this long.
+                        holdSeconds:
+                          default: 300
+                          description: How long the proposal outlasts the alert.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        server:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^/%]*[^/%.][^/%]*$
+                          type: string
+                          description: 'Whose `ALERTS` to read: one of the `servers` in the service''s settings.'
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of replicas, add
+                        rule: '[has(self.replicas), has(self.add)].exists_one(p, p)'
+                    schedule:
+                      properties:
+                        start:
+                          description: Five cron fields. The window includes this minute.
+                          maxLength: 256
+                          pattern: ^\s*(\S+\s+){4}\S+\s*$
+                          type: string
+                        end:
+                          description: The window ends just before this minute.
+                          maxLength: 256
+                          pattern: ^\s*(\S+\s+){4}\S+\s*$
+                          type: string
+                        timeZone:
+                          default: UTC
+                          maxLength: 64
+                          type: string
+                        minReplicas:
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                          description: A floor while the window is open.
+                        maxReplicas:
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                          description: A ceiling while the window is open. It beats every floor, but not the Autoscaler's
+                            minReplicas.
+                      required:
+                      - start
+                      - end
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set minReplicas, maxReplicas or both
+                        rule: has(self.minReplicas) || has(self.maxReplicas)
+                      - message: maxReplicas must be at least minReplicas
+                        rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+                      - message: start and end must differ
+                        rule: self.start != self.end
+                    proportional:
+                      properties:
+                        linear:
+                          description: cluster-proportional-autoscaler's linear mode.
+                          properties:
+                            coresPerReplica:
+                              default: 0
+                              minimum: 0
+                              type: number
+                            nodesPerReplica:
+                              default: 0
+                              minimum: 0
+                              type: number
+                            min:
+                              default: 0
+                              description: 0 means 1.
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            max:
+                              default: 0
+                              description: 0 means no limit.
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            preventSinglePointFailure:
+                              default: false
+                              type: boolean
+                            includeUnschedulableNodes:
+                              default: false
+                              type: boolean
+                          type: object
+                        ladder:
+                          description: cluster-proportional-autoscaler's ladder mode. Each rung is [threshold, replicas].
+                          properties:
+                            coresToReplicas:
+                              items:
+                                items:
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                maxItems: 2
+                                minItems: 2
+                                type: array
+                              maxItems: 256
+                              type: array
+                            nodesToReplicas:
+                              items:
+                                items:
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                maxItems: 2
+                                minItems: 2
+                                type: array
+                              maxItems: 256
+                              type: array
+                            includeUnschedulableNodes:
+                              default: false
+                              type: boolean
+                          type: object
+                        configMap:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          description: cluster-proportional-autoscaler's ConfigMap, in the Autoscaler's namespace.
+                            It is read live.
+                        nodeSelector:
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxProperties: 64
+                              type: object
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 256
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: required when operator is In
+                                  rule: self.operator != 'In' || has(self.values)
+                                - fieldPath: .values
+                                  message: required when operator is NotIn
+                                  rule: self.operator != 'NotIn' || has(self.values)
+                              maxItems: 64
+                              type: array
+                          type: object
+                          description: The nodes to count. The default is all.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of linear, ladder, configMap
+                        rule: '[has(self.linear), has(self.ladder), has(self.configMap)].exists_one(p, p)'
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of resource, containerResource, pods, object, external, prometheus,
+                      alert, schedule, proportional
+                    rule: '[has(self.resource), has(self.containerResource), has(self.pods), has(self.object), has(self.external),
+                      has(self.prometheus), has(self.alert), has(self.schedule), has(self.proportional)].exists_one(p,
+                      p)'
+                  - fieldPath: .resource
+                    message: required when type is Resource
+                    rule: self.type != 'Resource' || has(self.resource)
+                  - fieldPath: .containerResource
+                    message: required when type is ContainerResource
+                    rule: self.type != 'ContainerResource' || has(self.containerResource)
+                  - fieldPath: .pods
+                    message: required when type is Pods
+                    rule: self.type != 'Pods' || has(self.pods)
+                  - fieldPath: .object
+                    message: required when type is Object
+                    rule: self.type != 'Object' || has(self.object)
+                  - fieldPath: .external
+                    message: required when type is External
+                    rule: self.type != 'External' || has(self.external)
+                  - fieldPath: .prometheus
+                    message: required when type is Prometheus
+                    rule: self.type != 'Prometheus' || has(self.prometheus)
+                  - fieldPath: .alert
+                    message: required when type is Alert
+                    rule: self.type != 'Alert' || has(self.alert)
+                  - fieldPath: .schedule
+                    message: required when type is Schedule
+                    rule: self.type != 'Schedule' || has(self.schedule)
+                  - fieldPath: .proportional
+                    message: required when type is Proportional
+                    rule: self.type != 'Proportional' || has(self.proportional)
+                maxItems: 32
+                type: array
+              behavior:
+                properties:
+                  scaleUp:
+                    properties:
+                      stabilizationWindowSeconds:
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                        description: Move only as far as every proposal in this window agrees. The default is 0
+                          up and 300 down.
+                      selectPolicy:
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        type: string
+                        description: 'Which policy applies: by default the one that allows the biggest move.'
+                      policies:
+                        items:
+                          properties:
+                            type:
+                              enum:
+                              - Pods
+                              - Percent
+                              type: string
+                            value:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            periodSeconds:
+                              maximum: 1800
+                              minimum: 1
+                              type: integer
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                          type: object
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        description: How far the count may move in a period.
+                      tolerance:
+                        maxItems: 0
+                        maxLength: 64
+                        maxProperties: 0
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The fraction by which a metric may miss its target before the count moves.
+                          The default is 0.1.
+                    type: object
+                  scaleDown:
+                    properties:
+                      stabilizationWindowSeconds:
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                        description: Move only as far as every proposal in this window agrees. The default is 0
+                          up and 300 down.
+                      selectPolicy:
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        type: string
+                        description: 'Which policy applies: by default the one that allows the biggest move.'
+                      policies:
+                        items:
+                          properties:
+                            type:
+                              enum:
+                              - Pods
+                              - Percent
+                              type: string
+                            value:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            periodSeconds:
+                              maximum: 1800
+                              minimum: 1
+                              type: integer
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                          type: object
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        description: How far the count may move in a period.
+                      tolerance:
+                        maxItems: 0
+                        maxLength: 64
+                        maxProperties: 0
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The fraction by which a metric may miss its target before the count moves.
+                          The default is 0.1.
+                    type: object
+                type: object
+                description: Windows and rate limits. As in the HPA, leaving it out differs from `{}`.
+              idleSeconds:
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+                description: 'With minReplicas: 0, how long every metric must be seen idle before the last replica
+                  goes. The default
+
+                  is 300.'
+              fallback:
+                properties:
+                  afterSeconds:
+                    default: 120
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  replicas:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                required:
+                - replicas
+                type: object
+                description: A floor for when a metric has been failing for `afterSeconds`.
+              maxReplicasFrom:
+                properties:
+                  query:
+                    description: PromQL. Several series are summed.
+                    maxLength: 16384
+                    minLength: 1
+                    type: string
+                  server:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                    description: One of the `servers` in the service's settings. The default is `--prometheus-url`.
+                required:
+                - query
+                type: object
+                description: A ceiling from a query, such as a topic's partitions. On a failure, its last value
+                  stands.
+              surgeOnDrain:
+                type: boolean
+                description: Before the nodes role evicts one of the workload's pods, add a replica and wait until
+                  it is ready.
+            required:
+            - scaleTargetRef
+            - maxReplicas
+            type: object
+            x-kubernetes-validations:
+            - message: 'with minReplicas: 0, nothing here could wake the workload. Add an Object, External, Prometheus,
+                Alert or Proportional metric, or a Schedule with minReplicas'
+              rule: self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, !(m.type in ['Resource',
+                'ContainerResource', 'Pods']) && (!has(m.schedule) || (has(m.schedule.minReplicas) && m.schedule.minReplicas
+                > 0))))
+            - message: 'with minReplicas: 0, behavior.scaleUp.selectPolicy: Disabled could never wake the workload'
+              rule: self.minReplicas > 0 || !has(self.behavior) || !has(self.behavior.scaleUp) || !has(self.behavior.scaleUp.selectPolicy)
+                || self.behavior.scaleUp.selectPolicy != 'Disabled'
+            - fieldPath: .maxReplicas
+              message: must be at least minReplicas
+              rule: self.minReplicas <= self.maxReplicas
+          status:
+            properties:
+              observedGeneration:
+                type: integer
+              reference:
+                type: string
+                description: The workload, as Kind/name.
+              currentReplicas:
+                type: integer
+              desiredReplicas:
+                type: integer
+                description: What trimtab decided, also in Observe mode.
+              state:
+                type: string
+                description: In a word, what the Autoscaler is doing or what stops it. The conditions say more.
+              winner:
+                type: string
+                description: The metric with the largest proposal.
+              summary:
+                maxLength: 2048
+                type: string
+                description: Each metric's value against its target.
+              explanation:
+                description: What shaped the decision, a sentence each, in the order applied.
+                items:
+                  maxLength: 2048
+                  type: string
+                maxItems: 16
+                type: array
+              nextChangeTime:
+                format: date-time
+                type: string
+                description: When a window, rate limit, hold, schedule or pause next lets the count move, if one
+                  is holding it.
+              observedTime:
+                format: date-time
+                type: string
+                description: When the decision shown here was made. The leader decides more often than it writes.
+              refreshed:
+                type: string
+                description: The value of the annotation trimtab.dev/refresh that this status answers.
+              memory:
+                description: What a new leader needs in order to carry on.
+                properties:
+                  asleep:
+                    description: trimtab set the count to 0, and may wake it. Any other 0 is a person's pause.
+                    type: boolean
+                  writing:
+                    description: The last of `recentChanges` is about to be made.
+                    type: boolean
+                  ownReplicas:
+                    type: integer
+                    description: The count that trimtab last left the workload at.
+                  idleSince:
+                    format: date-time
+                    type: string
+                  idleSeenUntil:
+                    format: date-time
+                    type: string
+                  failingSince:
+                    format: date-time
+                    type: string
+                  maxReplicasFrom:
+                    type: integer
+                  alerts:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        baseReplicas:
+                          type: integer
+                        since:
+                          format: date-time
+                          type: string
+                        steps:
+                          type: integer
+                        ended:
+                          format: date-time
+                          type: string
+                      required:
+                      - key
+                      - baseReplicas
+                      - since
+                      type: object
+                    maxItems: 32
+                    type: array
+                  surge:
+                    properties:
+                      fromReplicas:
+                        type: integer
+                      toReplicas:
+                        type: integer
+                    required:
+                    - fromReplicas
+                    - toReplicas
+                    type: object
+                    description: What was added for a node's drain, and goes again after it.
+                type: object
+              lastScaleTime:
+                format: date-time
+                type: string
+              currentMetrics:
+                items:
+                  properties:
+                    type:
+                      enum:
+                      - Resource
+                      - ContainerResource
+                      - Pods
+                      - Object
+                      - External
+                      - Prometheus
+                      - Alert
+                      - Schedule
+                      - Proportional
+                      type: string
+                    resource:
+                      properties:
+                        name:
+                          type: string
+                        container:
+                          type: string
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        current:
+                          properties:
+                            value:
+                              type: string
+                            averageValue:
+                              type: string
+                            averageUtilization:
+                              type: integer
+                          type: object
+                      required:
+                      - current
+                      type: object
+                    containerResource:
+                      properties:
+                        name:
+                          type: string
+                        container:
+                          type: string
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        current:
+                          properties:
+                            value:
+                              type: string
+                            averageValue:
+                              type: string
+                            averageUtilization:
+                              type: integer
+                          type: object
+                      required:
+                      - current
+                      type: object
+                    pods:
+                      properties:
+                        name:
+                          type: string
+                        container:
+                          type: string
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        current:
+                          properties:
+                            value:
+                              type: string
+                            averageValue:
+                              type: string
+                            averageUtilization:
+                              type: integer
+                          type: object
+                      required:
+                      - current
+                      type: object
+                    object:
+                      properties:
+                        name:
+                          type: string
+                        container:
+                          type: string
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        current:
+                          properties:
+                            value:
+                              type: string
+                            averageValue:
+                              type: string
+                            averageUtilization:
+                              type: integer
+                          type: object
+                      required:
+                      - current
+                      type: object
+                    external:
+                      properties:
+                        name:
+                          type: string
+                        container:
+                          type: string
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                              description: Narrows the series that make up the metric.
+                          required:
+                          - name
+                          type: object
+                        current:
+                          properties:
+                            value:
+                              type: string
+                            averageValue:
+                              type: string
+                            averageUtilization:
+                              type: integer
+                          type: object
+                      required:
+                      - current
+                      type: object
+                  required:
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+              proposals:
+                description: 'For each metric or surge: its value, its target, and the count that it asks for or
+                  why it cannot.'
+                items:
+                  properties:
+                    name:
+                      type: string
+                    type:
+                      type: string
+                    source:
+                      maxLength: 2048
+                      type: string
+                      description: The rule and query, the request, the window or the parameters behind the proposal.
+                    value:
+                      type: string
+                    target:
+                      type: string
+                    replicas:
+                      type: integer
+                      description: The floor that it proposes.
+                    ceiling:
+                      type: integer
+                    error:
+                      maxLength: 2048
+                      type: string
+                    note:
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                maxItems: 33
+                type: array
+              decisions:
+                description: The last few changes, oldest first, each with its reason.
+                items:
+                  properties:
+                    time:
+                      format: date-time
+                      type: string
+                    fromReplicas:
+                      type: integer
+                    toReplicas:
+                      type: integer
+                    reason:
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - time
+                  - fromReplicas
+                  - toReplicas
+                  - reason
+                  type: object
+                maxItems: 10
+                type: array
+              recentChanges:
+                description: The changes that rate limits still count, so that the limits hold across a restart.
+                items:
+                  properties:
+                    time:
+                      format: date-time
+                      type: string
+                    fromReplicas:
+                      type: integer
+                    toReplicas:
+                      type: integer
+                  required:
+                  - time
+                  - fromReplicas
+                  - toReplicas
+                  type: object
+                maxItems: 64
+                type: array
+              conditions:
+                items:
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      maxLength: 2048
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object

@@ -1,0 +1,39 @@
+{{- if and .Values.roles.adapter (eq .Values.tls.mode "cert-manager") }}
+{{- $name := include "trimtab.name" . }}
+{{- if not .Values.tls.issuerRef }}
+{{- /* An authority of its own, so that a renewal of the serving certificate leaves the caBundle as it is. */}}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+{{ include "trimtab.metadata" (dict "root" $ "name" (print $name "-self-signed")) }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+{{ include "trimtab.metadata" (dict "root" $ "name" (print $name "-issuer")) }}
+spec:
+  isCA: true
+  commonName: {{ $name }}-issuer
+  secretName: {{ $name }}-issuer
+  duration: 87600h
+  privateKey: {algorithm: ECDSA, rotationPolicy: Never}
+  issuerRef: {name: {{ $name }}-self-signed}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+{{ include "trimtab.metadata" (dict "root" $ "name" $name) }}
+spec:
+  ca: {secretName: {{ $name }}-issuer}
+{{- end }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+{{ include "trimtab.metadata" (dict "root" $ "name" $name) }}
+spec:
+  secretName: {{ include "trimtab.tlsSecret" . | quote }}
+  dnsNames: [{{ $name }}.{{ .Release.Namespace }}.svc]
+  usages: [digital signature, server auth]
+  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
+  issuerRef: {{ .Values.tls.issuerRef | default (dict "name" $name) | toJson }}
+{{- end }}

@@ -1,0 +1,2 @@
+# Autoscalers, with no metrics APIs and so no APIServices.
+roles: {adapter: false}

@@ -1,0 +1,2 @@
+# The default, and node scaling. Name a provider in settings.nodes.providers.
+roles: {nodes: true}

@@ -1,0 +1,2398 @@
+# Written by deploy/generate.py. Run `make generate` to renew it.
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: autoscalers.trimtab.dev
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: trimtab.dev
+  names:
+    categories:
+    - trimtab
+    kind: Autoscaler
+    plural: autoscalers
+    singular: autoscaler
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.reference
+      name: Reference
+      type: string
+    - jsonPath: .spec.minReplicas
+      name: Min
+      type: integer
+    - jsonPath: .spec.maxReplicas
+      name: Max
+      type: integer
+    - jsonPath: .status.currentReplicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.desiredReplicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.winner
+      name: Winner
+      type: string
+    - jsonPath: .status.summary
+      name: Targets
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: Scales one workload to the largest count that its metrics propose.
+            properties:
+              behavior:
+                description: Windows and rate limits. As in the HPA, leaving it out differs from `{}`.
+                properties:
+                  scaleDown:
+                    properties:
+                      policies:
+                        description: How far the count may move in a period.
+                        items:
+                          properties:
+                            periodSeconds:
+                              maximum: 1800
+                              minimum: 1
+                              type: integer
+                            type:
+                              enum:
+                              - Pods
+                              - Percent
+                              type: string
+                            value:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                          type: object
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                      selectPolicy:
+                        description: 'Which policy applies: by default the one that allows the biggest move.'
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        type: string
+                      stabilizationWindowSeconds:
+                        description: Move only as far as every proposal in this window agrees. The default is 0
+                          up and 300 down.
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                      tolerance:
+                        description: The fraction by which a metric may miss its target before the count moves.
+                          The default is 0.1.
+                        maxItems: 0
+                        maxLength: 64
+                        maxProperties: 0
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  scaleUp:
+                    properties:
+                      policies:
+                        description: How far the count may move in a period.
+                        items:
+                          properties:
+                            periodSeconds:
+                              maximum: 1800
+                              minimum: 1
+                              type: integer
+                            type:
+                              enum:
+                              - Pods
+                              - Percent
+                              type: string
+                            value:
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                          type: object
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                      selectPolicy:
+                        description: 'Which policy applies: by default the one that allows the biggest move.'
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        type: string
+                      stabilizationWindowSeconds:
+                        description: Move only as far as every proposal in this window agrees. The default is 0
+                          up and 300 down.
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                      tolerance:
+                        description: The fraction by which a metric may miss its target before the count moves.
+                          The default is 0.1.
+                        maxItems: 0
+                        maxLength: 64
+                        maxProperties: 0
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                type: object
+              fallback:
+                description: A floor for when a metric has been failing for `afterSeconds`.
+                properties:
+                  afterSeconds:
+                    default: 120
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  replicas:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                required:
+                - replicas
+                type: object
+              idleSeconds:
+                description: 'With minReplicas: 0, how long every metric must be seen idle before the last replica
+                  goes. The default
+
+                  is 300.'
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              maxReplicas:
+                description: The most replicas to run.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              maxReplicasFrom:
+                description: A ceiling from a query, such as a topic's partitions. On a failure, its last value
+                  stands.
+                properties:
+                  query:
+                    description: PromQL. Several series are summed.
+                    maxLength: 16384
+                    minLength: 1
+                    type: string
+                  server:
+                    description: One of the `servers` in the service's settings. The default is `--prometheus-url`.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                required:
+                - query
+                type: object
+              metrics:
+                description: Each proposes a count, and the largest wins. With none, CPU is held at 80% of its request.
+                items:
+                  properties:
+                    alert:
+                      properties:
+                        add:
+                          description: Or a count or percentage to add to what ran when the alert began.
+                          maximum: 999999
+                          minimum: 1
+                          pattern: ^[1-9][0-9]{0,5}%?$
+                          x-kubernetes-int-or-string: true
+                        holdSeconds:
+                          default: 300
+                          description: How long the proposal outlasts the alert.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 1024
+                            type: string
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: The alert's `alertname`.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        repeatSeconds:
+                          description: Add as much again each time the alert has fired for this long.
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        replicas:
+                          description: The count to propose while the alert fires.
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        server:
+                          description: 'Whose `ALERTS` to read: one of the `servers` in the service''s settings.'
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^/%]*[^/%.][^/%]*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of replicas, add
+                        rule: '[has(self.replicas), has(self.add)].exists_one(p, p)'
+                    containerResource:
+                      properties:
+                        container:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^/%]*[^/%.][^/%]*$
+                          type: string
+                        name:
+                          enum:
+                          - cpu
+                          - memory
+                          type: string
+                        target:
+                          oneOf:
+                          - required:
+                            - averageUtilization
+                          - required:
+                            - averageValue
+                          properties:
+                            averageUtilization:
+                              description: Usage as a percentage of the pods' requests.
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            averageValue:
+                              description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              description: The value to hold the metric at.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - name
+                      - target
+                      - container
+                      type: object
+                    external:
+                      properties:
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        target:
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                          properties:
+                            averageUtilization:
+                              description: Usage as a percentage of the pods' requests.
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            averageValue:
+                              description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              description: The value to hold the metric at.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - metric
+                      - target
+                      type: object
+                    name:
+                      description: What status and events call this entry. The default is the metric's own name,
+                        or its type.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      type: string
+                    object:
+                      properties:
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - value
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - Value
+                          - anyOf:
+                            - required:
+                              - averageValue
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - AverageValue
+                          properties:
+                            averageUtilization:
+                              description: Usage as a percentage of the pods' requests.
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            averageValue:
+                              description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              enum:
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              description: The value to hold the metric at.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - describedObject
+                      - metric
+                      - target
+                      type: object
+                    pods:
+                      properties:
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        target:
+                          properties:
+                            averageUtilization:
+                              description: Usage as a percentage of the pods' requests.
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            averageValue:
+                              description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              description: The value to hold the metric at.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - type
+                          - averageValue
+                          type: object
+                      required:
+                      - metric
+                      - target
+                      type: object
+                    prometheus:
+                      properties:
+                        activation:
+                          description: At or below this the metric is idle, and does not wake a workload. The default
+                            is 0.
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        query:
+                          description: PromQL. Several series are summed.
+                          maxLength: 16384
+                          minLength: 1
+                          type: string
+                        server:
+                          description: One of the `servers` in the service's settings. The default is `--prometheus-url`.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^/%]*[^/%.][^/%]*$
+                          type: string
+                        target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - value
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - Value
+                          - anyOf:
+                            - required:
+                              - averageValue
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - AverageValue
+                          properties:
+                            averageValue:
+                              description: The share of the result for each replica.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              enum:
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              description: The value to hold the result at.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - type
+                          type: object
+                        whenEmpty:
+                          description: The value to assume when there is no series. Without it the count holds.
+                            It never covers a failure.
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - query
+                      - target
+                      type: object
+                    proportional:
+                      properties:
+                        configMap:
+                          description: cluster-proportional-autoscaler's ConfigMap, in the Autoscaler's namespace.
+                            It is read live.
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        ladder:
+                          description: cluster-proportional-autoscaler's ladder mode. Each rung is [threshold, replicas].
+                          properties:
+                            coresToReplicas:
+                              items:
+                                items:
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                maxItems: 2
+                                minItems: 2
+                                type: array
+                              maxItems: 256
+                              type: array
+                            includeUnschedulableNodes:
+                              default: false
+                              type: boolean
+                            nodesToReplicas:
+                              items:
+                                items:
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                maxItems: 2
+                                minItems: 2
+                                type: array
+                              maxItems: 256
+                              type: array
+                          type: object
+                        linear:
+                          description: cluster-proportional-autoscaler's linear mode.
+                          properties:
+                            coresPerReplica:
+                              default: 0
+                              minimum: 0
+                              type: number
+                            includeUnschedulableNodes:
+                              default: false
+                              type: boolean
+                            max:
+                              default: 0
+                              description: 0 means no limit.
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            min:
+                              default: 0
+                              description: 0 means 1.
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            nodesPerReplica:
+                              default: 0
+                              minimum: 0
+                              type: number
+                            preventSinglePointFailure:
+                              default: false
+                              type: boolean
+                          type: object
+                        nodeSelector:
+                          description: The nodes to count. The default is all.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 256
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: required when operator is In
+                                  rule: self.operator != 'In' || has(self.values)
+                                - fieldPath: .values
+                                  message: required when operator is NotIn
+                                  rule: self.operator != 'NotIn' || has(self.values)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxProperties: 64
+                              type: object
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of linear, ladder, configMap
+                        rule: '[has(self.linear), has(self.ladder), has(self.configMap)].exists_one(p, p)'
+                    resource:
+                      properties:
+                        name:
+                          enum:
+                          - cpu
+                          - memory
+                          type: string
+                        target:
+                          oneOf:
+                          - required:
+                            - averageUtilization
+                          - required:
+                            - averageValue
+                          properties:
+                            averageUtilization:
+                              description: Usage as a percentage of the pods' requests.
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            averageValue:
+                              description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                              type: string
+                            value:
+                              description: The value to hold the metric at.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - type
+                          type: object
+                      required:
+                      - name
+                      - target
+                      type: object
+                    schedule:
+                      properties:
+                        end:
+                          description: The window ends just before this minute.
+                          maxLength: 256
+                          pattern: ^\s*(\S+\s+){4}\S+\s*$
+                          type: string
+                        maxReplicas:
+                          description: A ceiling while the window is open. It beats every floor, but not the Autoscaler's
+                            minReplicas.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        minReplicas:
+                          description: A floor while the window is open.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        start:
+                          description: Five cron fields. The window includes this minute.
+                          maxLength: 256
+                          pattern: ^\s*(\S+\s+){4}\S+\s*$
+                          type: string
+                        timeZone:
+                          default: UTC
+                          maxLength: 64
+                          type: string
+                      required:
+                      - start
+                      - end
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set minReplicas, maxReplicas or both
+                        rule: has(self.minReplicas) || has(self.maxReplicas)
+                      - message: maxReplicas must be at least minReplicas
+                        rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+                      - message: start and end must differ
+                        rule: self.start != self.end
+                    type:
+                      enum:
+                      - Resource
+                      - ContainerResource
+                      - Pods
+                      - Object
+                      - External
+                      - Prometheus
+                      - Alert
+                      - Schedule
+                      - Proportional
+                      type: string
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of resource, containerResource, pods, object, external, prometheus,
+                      alert, schedule, proportional
+                    rule: '[has(self.resource), has(self.containerResource), has(self.pods), has(self.object), has(self.external),
+                      has(self.prometheus), has(self.alert), has(self.schedule), has(self.proportional)].exists_one(p,
+                      p)'
+                  - fieldPath: .resource
+                    message: required when type is Resource
+                    rule: self.type != 'Resource' || has(self.resource)
+                  - fieldPath: .containerResource
+                    message: required when type is ContainerResource
+                    rule: self.type != 'ContainerResource' || has(self.containerResource)
+                  - fieldPath: .pods
+                    message: required when type is Pods
+                    rule: self.type != 'Pods' || has(self.pods)
+                  - fieldPath: .object
+                    message: required when type is Object
+                    rule: self.type != 'Object' || has(self.object)
+                  - fieldPath: .external
+                    message: required when type is External
+                    rule: self.type != 'External' || has(self.external)
+                  - fieldPath: .prometheus
+                    message: required when type is Prometheus
+                    rule: self.type != 'Prometheus' || has(self.prometheus)
+                  - fieldPath: .alert
+                    message: required when type is Alert
+                    rule: self.type != 'Alert' || has(self.alert)
+                  - fieldPath: .schedule
+                    message: required when type is Schedule
+                    rule: self.type != 'Schedule' || has(self.schedule)
+                  - fieldPath: .proportional
+                    message: required when type is Proportional
+                    rule: self.type != 'Proportional' || has(self.proportional)
+                maxItems: 32
+                type: array
+              minReplicas:
+                default: 1
+                description: The fewest replicas to keep. With 0, the workload sleeps when it is idle.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              mode:
+                default: Active
+                description: Observe decides and reports, and changes nothing.
+                enum:
+                - Active
+                - Observe
+                type: string
+              scaleTargetRef:
+                description: 'The workload: any kind with a scale subresource, in the same namespace.'
+                properties:
+                  apiVersion:
+                    description: Only the group counts. Empty means whichever group has the kind.
+                    maxLength: 317
+                    type: string
+                  kind:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                  name:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              surgeOnDrain:
+                description: Before the nodes role evicts one of the workload's pods, add a replica and wait until
+                  it is ready.
+                type: boolean
+            required:
+            - scaleTargetRef
+            - maxReplicas
+            type: object
+            x-kubernetes-validations:
+            - message: 'with minReplicas: 0, nothing here could wake the workload. Add an Object, External, Prometheus,
+                Alert or Proportional metric, or a Schedule with minReplicas'
+              rule: self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, !(m.type in ['Resource',
+                'ContainerResource', 'Pods']) && (!has(m.schedule) || (has(m.schedule.minReplicas) && m.schedule.minReplicas
+                > 0))))
+            - message: 'with minReplicas: 0, behavior.scaleUp.selectPolicy: Disabled could never wake the workload'
+              rule: self.minReplicas > 0 || !has(self.behavior) || !has(self.behavior.scaleUp) || !has(self.behavior.scaleUp.selectPolicy)
+                || self.behavior.scaleUp.selectPolicy != 'Disabled'
+            - fieldPath: .maxReplicas
+              message: must be at least minReplicas
+              rule: self.minReplicas <= self.maxReplicas
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 2048
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentMetrics:
+                items:
+                  properties:
+                    containerResource:
+                      properties:
+                        container:
+                          type: string
+                        current:
+                          properties:
+                            averageUtilization:
+                              type: integer
+                            averageValue:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        name:
+                          type: string
+                      required:
+                      - current
+                      type: object
+                    external:
+                      properties:
+                        container:
+                          type: string
+                        current:
+                          properties:
+                            averageUtilization:
+                              type: integer
+                            averageValue:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        name:
+                          type: string
+                      required:
+                      - current
+                      type: object
+                    object:
+                      properties:
+                        container:
+                          type: string
+                        current:
+                          properties:
+                            averageUtilization:
+                              type: integer
+                            averageValue:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        name:
+                          type: string
+                      required:
+                      - current
+                      type: object
+                    pods:
+                      properties:
+                        container:
+                          type: string
+                        current:
+                          properties:
+                            averageUtilization:
+                              type: integer
+                            averageValue:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        name:
+                          type: string
+                      required:
+                      - current
+                      type: object
+                    resource:
+                      properties:
+                        container:
+                          type: string
+                        current:
+                          properties:
+                            averageUtilization:
+                              type: integer
+                            averageValue:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        describedObject:
+                          properties:
+                            apiVersion:
+                              description: Only the group counts. Empty means whichever group has the kind.
+                              maxLength: 317
+                              type: string
+                            kind:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          properties:
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^/%]*[^/%.][^/%]*$
+                              type: string
+                            selector:
+                              description: Narrows the series that make up the metric.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        maxLength: 317
+                                        pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 256
+                                        minItems: 1
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: required when operator is In
+                                      rule: self.operator != 'In' || has(self.values)
+                                    - fieldPath: .values
+                                      message: required when operator is NotIn
+                                      rule: self.operator != 'NotIn' || has(self.values)
+                                  maxItems: 64
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxProperties: 64
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        name:
+                          type: string
+                      required:
+                      - current
+                      type: object
+                    type:
+                      enum:
+                      - Resource
+                      - ContainerResource
+                      - Pods
+                      - Object
+                      - External
+                      - Prometheus
+                      - Alert
+                      - Schedule
+                      - Proportional
+                      type: string
+                  required:
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+              currentReplicas:
+                type: integer
+              decisions:
+                description: The last few changes, oldest first, each with its reason.
+                items:
+                  properties:
+                    fromReplicas:
+                      type: integer
+                    reason:
+                      maxLength: 2048
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                    toReplicas:
+                      type: integer
+                  required:
+                  - time
+                  - fromReplicas
+                  - toReplicas
+                  - reason
+                  type: object
+                maxItems: 10
+                type: array
+              desiredReplicas:
+                description: What trimtab decided, also in Observe mode.
+                type: integer
+              explanation:
+                description: What shaped the decision, a sentence each, in the order applied.
+                items:
+                  maxLength: 2048
+                  type: string
+                maxItems: 16
+                type: array
+              lastScaleTime:
+                format: date-time
+                type: string
+              memory:
+                description: What a new leader needs in order to carry on.
+                properties:
+                  alerts:
+                    items:
+                      properties:
+                        baseReplicas:
+                          type: integer
+                        ended:
+                          format: date-time
+                          type: string
+                        key:
+                          type: string
+                        since:
+                          format: date-time
+                          type: string
+                        steps:
+                          type: integer
+                      required:
+                      - key
+                      - baseReplicas
+                      - since
+                      type: object
+                    maxItems: 32
+                    type: array
+                  asleep:
+                    description: trimtab set the count to 0, and may wake it. Any other 0 is a person's pause.
+                    type: boolean
+                  failingSince:
+                    format: date-time
+                    type: string
+                  idleSeenUntil:
+                    format: date-time
+                    type: string
+                  idleSince:
+                    format: date-time
+                    type: string
+                  maxReplicasFrom:
+                    type: integer
+                  ownReplicas:
+                    description: The count that trimtab last left the workload at.
+                    type: integer
+                  surge:
+                    description: What was added for a node's drain, and goes again after it.
+                    properties:
+                      fromReplicas:
+                        type: integer
+                      toReplicas:
+                        type: integer
+                    required:
+                    - fromReplicas
+                    - toReplicas
+                    type: object
+                  writing:
+                    description: The last of `recentChanges` is about to be made.
+                    type: boolean
+                type: object
+              nextChangeTime:
+                description: When a window, rate limit, hold, schedule or pause next lets the count move, if one
+                  is holding it.
+                format: date-time
+                type: string
+              observedGeneration:
+                type: integer
+              observedTime:
+                description: When the decision shown here was made. The leader decides more often than it writes.
+                format: date-time
+                type: string
+              proposals:
+                description: 'For each metric or surge: its value, its target, and the count that it asks for or
+                  why it cannot.'
+                items:
+                  properties:
+                    ceiling:
+                      type: integer
+                    error:
+                      maxLength: 2048
+                      type: string
+                    name:
+                      type: string
+                    note:
+                      maxLength: 2048
+                      type: string
+                    replicas:
+                      description: The floor that it proposes.
+                      type: integer
+                    source:
+                      description: The rule and query, the request, the window or the parameters behind the proposal.
+                      maxLength: 2048
+                      type: string
+                    target:
+                      type: string
+                    type:
+                      type: string
+                    value:
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                maxItems: 33
+                type: array
+              recentChanges:
+                description: The changes that rate limits still count, so that the limits hold across a restart.
+                items:
+                  properties:
+                    fromReplicas:
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                    toReplicas:
+                      type: integer
+                  required:
+                  - time
+                  - fromReplicas
+                  - toReplicas
+                  type: object
+                maxItems: 64
+                type: array
+              reference:
+                description: The workload, as Kind/name.
+                type: string
+              refreshed:
+                description: The value of the annotation trimtab.dev/refresh that this status answers.
+                type: string
+              state:
+                description: In a word, what the Autoscaler is doing or what stops it. The conditions say more.
+                type: string
+              summary:
+                description: Each metric's value against its target.
+                maxLength: 2048
+                type: string
+              winner:
+                description: The metric with the largest proposal.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: nodegroups.trimtab.dev
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: trimtab.dev
+  names:
+    categories:
+    - trimtab
+    kind: NodeGroup
+    plural: nodegroups
+    singular: nodegroup
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider
+      name: Provider
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.minSize
+      name: Min
+      type: integer
+    - jsonPath: .status.maxSize
+      name: Max
+      type: integer
+    - jsonPath: .status.desiredSize
+      name: Desired
+      type: integer
+    - jsonPath: .status.readyNodes
+      name: Ready
+      type: integer
+    - jsonPath: .status.upcomingNodes
+      name: Upcoming
+      type: integer
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.summary
+      name: Why
+      type: string
+    - jsonPath: .status.priority
+      name: Priority
+      priority: 1
+      type: integer
+    - jsonPath: .status.capacityType
+      name: Capacity
+      priority: 1
+      type: string
+    - jsonPath: .spec.pricePerHour
+      name: Price
+      priority: 1
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: Grows one group of machines for pods that fit nowhere, and removes the nodes that are not
+              needed.
+            properties:
+              capacityType:
+                description: The default is what the provider says. A spot node is never replaced with another to
+                  save money.
+                enum:
+                - OnDemand
+                - Spot
+                type: string
+              consolidation:
+                description: Set it, even to `{}`, to let busy nodes be merged or replaced with cheaper ones.
+                properties:
+                  evictionCost:
+                    default: 0.5
+                    description: What each eviction must save, as a share of what the cluster's average pod costs
+                      to run.
+                    minimum: 0
+                    type: number
+                  maxNodes:
+                    default: 1
+                    description: How many of the group's nodes may be merged or replaced at a time.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
+              id:
+                description: What the provider calls the group. The default is this object's name.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              maxSize:
+                description: The most machines. The default is the cloud's own bound; with neither, the group does
+                  not grow.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              minSize:
+                description: The fewest machines. A smaller group is grown to this. The default is the cloud's own
+                  bound, or 0.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              mode:
+                default: Active
+                description: Observe decides and reports, and changes nothing.
+                enum:
+                - Active
+                - Observe
+                type: string
+              pricePerHour:
+                description: For one machine, in any one currency. Among groups of equal priority, the cheapest
+                  mix is bought.
+                maximum: 1000000000
+                minimum: 1e-06
+                type: number
+              priority:
+                description: 'Of the groups that fit a pod, those with the highest priority grow first. The default
+                  comes from
+
+                  Cluster Autoscaler''s priority ConfigMap, and is otherwise 0.'
+                type: integer
+              provider:
+                description: A provider that the service's settings name under `nodes.providers`.
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^/%]*[^/%.][^/%]*$
+                type: string
+              scaleDown:
+                description: What is left out comes from Cluster Autoscaler's tags on the group, then from the settings.
+                properties:
+                  unneededSeconds:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  utilizationThreshold:
+                    description: A node whose requests stay under this share is drained. With 0, only empty nodes
+                      go.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                type: object
+              template:
+                description: Adds to what the provider says a new node will be like. A real, ready member outranks
+                  both.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 64
+                      maxProperties: 0
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxProperties: 64
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    maxProperties: 128
+                    type: object
+                  taints:
+                    items:
+                      properties:
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          maxLength: 317
+                          pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        value:
+                          maxLength: 63
+                          pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                      required:
+                      - key
+                      - effect
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
+            required:
+            - provider
+            type: object
+            x-kubernetes-validations:
+            - message: maxSize must be at least minSize
+              rule: '!has(self.minSize) || !has(self.maxSize) || self.minSize <= self.maxSize'
+            - message: provider and id cannot change, since the status tracks that group's machines. Make a new
+                NodeGroup
+              rule: self.provider == oldSelf.provider && has(self.id) == has(oldSelf.id) && (!has(self.id) || self.id
+                == oldSelf.id)
+          status:
+            properties:
+              abandonedMachines:
+                description: Places in the target size that were given up on, and that the provider has not withdrawn.
+                type: integer
+              awaitedMachines:
+                description: Machines that have no node yet.
+                items:
+                  properties:
+                    failed:
+                      description: The group has been backed off for it, once.
+                      type: boolean
+                    name:
+                      type: string
+                    ordered:
+                      description: It was seen to start, so it is not an old machine whose node goes by another
+                        name.
+                      type: boolean
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - since
+                  type: object
+                maxItems: 1000
+                type: array
+              backOff:
+                properties:
+                  failedAt:
+                    format: date-time
+                    type: string
+                  failures:
+                    type: integer
+                  reason:
+                    maxLength: 2048
+                    type: string
+                  until:
+                    description: It is remembered after this, so that the next one lasts twice as long.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - failedAt
+                - until
+                type: object
+              capacityType:
+                enum:
+                - OnDemand
+                - Spot
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 2048
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              consolidationBackOff:
+                description: After a consolidation that the scheduler undid.
+                properties:
+                  failedAt:
+                    format: date-time
+                    type: string
+                  failures:
+                    type: integer
+                  reason:
+                    maxLength: 2048
+                    type: string
+                  until:
+                    description: It is remembered after this, so that the next one lasts twice as long.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - failedAt
+                - until
+                type: object
+              desiredSize:
+                description: What trimtab decided, also in Observe mode.
+                type: integer
+              launch:
+                description: A request to grow that the provider's listing does not show yet. It is saved before
+                  it is sent.
+                properties:
+                  accepted:
+                    type: boolean
+                  count:
+                    type: integer
+                  fromSize:
+                    type: integer
+                  time:
+                    format: date-time
+                    type: string
+                  token:
+                    type: string
+                required:
+                - token
+                - fromSize
+                - count
+                - time
+                type: object
+              learnt:
+                description: What a real node was like, for when the group is empty.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  attachLimits:
+                    additionalProperties:
+                      type: integer
+                    type: object
+                  revision:
+                    type: string
+                type: object
+              maxSize:
+                type: integer
+              minSize:
+                description: 'The bounds in force: the spec''s, within the cloud''s.'
+                type: integer
+              nodes:
+                items:
+                  properties:
+                    dueAt:
+                      description: When it may go, if it stays unneeded.
+                      format: date-time
+                      type: string
+                    keptUntil:
+                      description: After a removal that failed, when the next may be tried.
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 2048
+                      type: string
+                    name:
+                      type: string
+                    reason:
+                      description: In a word, why the node stays or goes.
+                      type: string
+                    unneededSince:
+                      format: date-time
+                      type: string
+                    utilization:
+                      description: The larger of its CPU and memory requests, or its GPUs, in percent.
+                      type: integer
+                  required:
+                  - name
+                  - reason
+                  type: object
+                maxItems: 1000
+                type: array
+              observedGeneration:
+                type: integer
+              observedTime:
+                description: When the decision shown here was made. The leader decides more often than it writes.
+                format: date-time
+                type: string
+              priority:
+                type: integer
+              readyNodes:
+                type: integer
+              refreshed:
+                description: The value of the annotation trimtab.dev/refresh that this status answers.
+                type: string
+              removals:
+                description: Nodes on their way out. Each step is saved before it is taken.
+                items:
+                  properties:
+                    cause:
+                      enum:
+                      - Empty
+                      - Underused
+                      - Merge
+                      - Replace
+                      type: string
+                    instance:
+                      type: string
+                    node:
+                      type: string
+                    phase:
+                      enum:
+                      - Replacing
+                      - Draining
+                      - Deleting
+                      type: string
+                    pods:
+                      description: How many have yet to leave.
+                      type: integer
+                    progressed:
+                      description: When the phase began, or a pod last left.
+                      format: date-time
+                      type: string
+                    started:
+                      format: date-time
+                      type: string
+                    surges:
+                      items:
+                        properties:
+                          autoscaler:
+                            type: string
+                          namespace:
+                            type: string
+                          replicas:
+                            description: The floor that the Autoscaler is asked to keep while this entry stands.
+                            type: integer
+                        required:
+                        - namespace
+                        - autoscaler
+                        - replicas
+                        type: object
+                      maxItems: 1000
+                      type: array
+                  required:
+                  - node
+                  - instance
+                  - cause
+                  - phase
+                  - started
+                  - progressed
+                  type: object
+                maxItems: 100
+                type: array
+              state:
+                description: In a word, what the group is doing or what stops it. The conditions say more.
+                type: string
+              summary:
+                description: The same in a sentence. In Observe mode, what trimtab would do.
+                maxLength: 2048
+                type: string
+              targetSize:
+                description: How many machines the provider has been asked for.
+                type: integer
+              template:
+                description: What the provider last said a new node will be like.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  revision:
+                    type: string
+                  taints:
+                    items:
+                      properties:
+                        effect:
+                          type: string
+                        key:
+                          type: string
+                        value:
+                          type: string
+                      required:
+                      - key
+                      - effect
+                      type: object
+                    maxItems: 256
+                    type: array
+                  zones:
+                    items:
+                      type: string
+                    maxItems: 256
+                    type: array
+                type: object
+              upcomingNodes:
+                description: Machines that were asked for and cannot take pods yet.
+                type: integer
+              waiting:
+                description: The cluster's unschedulable pods, oldest first.
+                items:
+                  description: Unschedulable pods that are alike, and what this group does for them.
+                  properties:
+                    count:
+                      type: integer
+                    examples:
+                      items:
+                        type: string
+                      maxItems: 5
+                      type: array
+                    helped:
+                      description: This group has, or is getting, room for some of them.
+                      type: boolean
+                    message:
+                      maxLength: 2048
+                      type: string
+                    namespace:
+                      type: string
+                    owner:
+                      description: Their controller, as Kind/name.
+                      type: string
+                  required:
+                  - namespace
+                  - count
+                  - message
+                  type: object
+                maxItems: 50
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,2 @@
+# Written by deploy/generate.py. Run `make generate` to renew it.
+{}
