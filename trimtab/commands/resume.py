@@ -7,7 +7,7 @@ from trimtab.commands.parameters import Scope, Target, cluster_flags, names_or_a
 @names_or_all
 @cluster_flags
 def resume(scope: Scope, targets: tuple[Target, ...]) -> None:
-    """End a pause."""
+    """End a pause or a release."""
     from trimtab.operating.pausing import end_pause
     from trimtab.operating.running import operate
 

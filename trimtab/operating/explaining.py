@@ -1,13 +1,13 @@
 """`trimtab explain`: getting the leader's latest decision."""
 
 import asyncio
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from trimtab.commands.parameters import Kind, Target
 from trimtab.operating.explanation import explanation
+from trimtab.operating.leader import ANSWER_SECONDS, ask_leader
 from trimtab.operating.node_explanation import (
     find_node,
     group_explanation,
@@ -21,17 +21,12 @@ from trimtab.operating.sections import Rows, liveness
 from trimtab.operating.store import Store, Stores
 from trimtab_core.kube.cache import list_objects
 from trimtab_core.kube.client import KubeError
-from trimtab_core.kube.objects import key_of
 from trimtab_core.kube.resources import EVENTS
-from trimtab_scaler.resources.autoscaler import REFRESH
 from trimtab_scaler.resources.stored import Stored
 
 ReportT = TypeVar("ReportT", bound=Report[Any])
 Explained = tuple[Rows, dict[str, Any]]
 """In words, and as data."""
-
-_WAIT_SECONDS = 3.0
-_POLL_SECONDS = 0.1
 
 
 async def show_explanation(stores: Stores, target: Target, form: str | None) -> None:
@@ -105,21 +100,12 @@ async def _refresh_groups(stores: Stores, groups: Sequence[Stored]) -> list[tupl
 
 async def _refresh(store: Store, stored: Stored, kind: type[ReportT]) -> tuple[ReportT, str | None]:
     """The newest object, and if its status is not the leader's answer, why."""
-    nonce, why_stored = secrets.token_hex(8), None
+    why_stored = None
     try:
-        stored = await store.annotate(stored, {REFRESH: nonce})
-        async with asyncio.timeout(_WAIT_SECONDS):
-            # Someone who asks just after us replaces our nonce, and the answer to theirs is as fresh.
-            while stored.status.get("refreshed") not in (
-                nonce,
-                stored.metadata.annotations.get(REFRESH, nonce),
-            ):
-                await store.clock.sleep(_POLL_SECONDS)
-                stored = await store.get(*key_of(stored))
-    except TimeoutError:
-        why_stored = (
-            f"no leader answered in {_WAIT_SECONDS:g} s. Is `trimtab serve` running its {kind.role} role?"
-        )
+        stored, answered = await ask_leader(store, stored)
+        if not answered:
+            question = f"Is `trimtab serve` running its {kind.role} role?"
+            why_stored = f"no leader answered in {ANSWER_SECONDS:g} s. {question}"
     except KubeError as error:
         if error.code == 404:
             raise

@@ -10,7 +10,7 @@ from trimtab_scaler.resources.autoscaler import AutoscalerStatus, DecisionStatus
 
 _DECISIONS_SHOWN = 3
 _SHOULD_HOLD = ("AbleToScale", "ScalingActive", "MetricsHealthy")
-_TOLD_ELSEWHERE = ("ScalingLimited", "Paused", "Surging")
+_TOLD_ELSEWHERE = ("ScalingLimited", "Paused", "Released", "Surging")
 
 
 def explanation(report: AutoscalerReport, why_stored: str | None) -> Rows:
@@ -22,7 +22,7 @@ def explanation(report: AutoscalerReport, why_stored: str | None) -> Rows:
             ],
             "Decided": sections.freshness(report, why_stored),
             "Replicas": [_counts(report)],
-            "Paused": sections.paused(report),
+            **sections.paused(report),
             "Metrics": [line for proposal in status.proposals for line in _metric(proposal)],
             "Winner": [status.winner] if status.winner else [],
             "Why": status.explanation,

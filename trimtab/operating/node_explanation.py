@@ -46,9 +46,9 @@ def group_explanation(group: GroupReport, why_stored: str | None) -> Rows:
             "NodeGroup": [f"{group.name} at {group.provider}, in {sections.mode(group)}"],
             "Decided": sections.freshness(group, why_stored),
             "Size": [_sizes(group)],
-            "Paused": sections.paused(group),
+            **sections.paused(group),
             "Why": [status.summary]
-            if status.summary and not (group.pause and status.state == "Paused")
+            if status.summary and not (group.pause and status.state == group.pause.reason)
             else [],
             "Machines": _machines(group),
             "Growing": _growth(group),
@@ -75,7 +75,7 @@ def node_explanation(name: str, group: GroupReport, why_stored: str | None) -> R
                 for surge in (removal.surges if removal else ())
             ],
             "Group size": [_sizes(group)],
-            "Paused": sections.paused(group),
+            **sections.paused(group),
             "Faults": _faults(group),
         }
     )
@@ -159,6 +159,6 @@ def _faults(group: GroupReport) -> list[str]:
     failing = (condition for condition in group.status.conditions if condition.status != "True")
     # One cause often stops both growing and shrinking.
     distinct = {
-        (c.reason, c.message): c for c in failing if not (group.pause and c.reason.endswith("Paused"))
+        (c.reason, c.message): c for c in failing if not (group.pause and c.reason in ("Paused", "Released"))
     }
     return list(map(sections.fault, distinct.values()))

@@ -7,18 +7,25 @@ from collections.abc import Callable, Mapping, Sequence
 from trimtab.commands.parameters import Kind, Target
 from trimtab.operating.output import remark, say
 from trimtab.operating.phrases import pause_in_full
+from trimtab.operating.releasing.owners import unmark_owners
 from trimtab.operating.report import REPORTS
-from trimtab.operating.store import Store, Stores
+from trimtab.operating.store import Chosen, Store, Stores
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeError
 from trimtab_core.mode import Mode
 from trimtab_core.times import format_time
-from trimtab_scaler.resources.pause import PAUSED, PAUSED_REPLICAS, PAUSED_UNTIL, SCALE_DOWN, Pause
+from trimtab_scaler.resources.pause import (
+    PAUSED,
+    PAUSED_REPLICAS,
+    PAUSED_UNTIL,
+    RELEASED,
+    SCALE_DOWN,
+    Pause,
+    is_released,
+)
 from trimtab_scaler.resources.stored import Stored
 
-Chosen = Sequence[tuple[Store, Stored]]
-
-_NO_PAUSE: Mapping[str, str | None] = dict.fromkeys((PAUSED, PAUSED_REPLICAS, PAUSED_UNTIL))
+_NO_PAUSE: Mapping[str, str | None] = dict.fromkeys((PAUSED, PAUSED_REPLICAS, PAUSED_UNTIL, RELEASED))
 
 
 def annotations_for(pause: Pause) -> dict[str, str | None]:
@@ -38,7 +45,7 @@ async def set_pause(
     replicas: int | None,
     seconds: float | None,
 ) -> None:
-    chosen, missing = await _choose(stores, targets)
+    chosen, missing = await stores.choose(targets)
     if not chosen:  # whoever asked would go back to bed believing that something was paused
         raise TrimtabError(f"nothing was paused. {missing}")
     if missing:
@@ -48,6 +55,8 @@ async def set_pause(
     for store, stored in chosen:
         if stored.spec.get("mode") == Mode.OBSERVE:
             remark(f"{store.title(stored)} is in Observe mode, where it changes nothing, paused or not.")
+        elif is_released(stored.metadata.annotations):
+            remark(f"{store.title(stored)} is released, so trimtab changes nothing, paused or not.")
 
     def effect(store: Store) -> str:
         return f": {pause_in_full(pause, now, REPORTS[store.resource.kind].pause_holds)}"
@@ -58,7 +67,7 @@ async def set_pause(
 
 
 async def end_pause(stores: Stores, targets: Sequence[Target]) -> None:
-    chosen, missing = await _choose(stores, targets)
+    chosen, missing = await stores.choose(targets)
     paused = [(store, stored) for store, stored in chosen if _has_pause(stored)]
     if missing:
         remark(missing)
@@ -69,6 +78,8 @@ async def end_pause(stores: Stores, targets: Sequence[Target]) -> None:
     elif chosen and not paused:
         remark(f"No {_kinds(chosen, ' or ')} was paused.")
     await _annotate_each(paused, _NO_PAUSE, "resumed")
+    if not stores.namespace and Target(Kind.AUTOSCALER) in targets:
+        await unmark_owners(stores)
     if any(map(_has_pause, await _groups_left_out(stores, targets))):
         remark("Some node groups are still paused. `trimtab resume nodegroups --all` resumes those.")
 
@@ -86,16 +97,6 @@ async def _groups_left_out(stores: Stores, targets: Sequence[Target]) -> list[St
     if stores.namespace or list(targets) != [Target(Kind.AUTOSCALER)]:
         return []
     return await stores.visible_groups() or []
-
-
-async def _choose(stores: Stores, targets: Sequence[Target]) -> tuple[Chosen, str]:
-    """Every name is checked before anything is written. The words tell of kinds that have no objects."""
-    chosen, missing = [], []
-    for store, names in stores.named_by(targets):
-        found = [await store.find_one(name) for name in dict.fromkeys(names)] if names else await store.find()
-        chosen += [(store, stored) for stored in found]
-        missing += [] if found else [store.none_found]
-    return chosen, " ".join(missing)
 
 
 async def _annotate_each(

@@ -34,6 +34,8 @@ def pause_in_full(pause: Pause, now: float, subject: str) -> str:
 
 def pause_in_brief(pause: Pause, now: float) -> str:
     """Without spaces, for a column."""
+    if pause.released:
+        return "released"
     parts = ["scale-down"] if pause.scale_down_only else []
     if pause.replicas is not None:
         parts.append(f"{'min' if pause.scale_down_only else 'at'}={pause.replicas}")

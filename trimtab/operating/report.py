@@ -93,6 +93,7 @@ class Report(ABC, Generic[StatusT]):
             "kind": self.kind,
             **self.identity(),
             "pause": pause,
+            "released": bool(self.pause and self.pause.released),
             "ageSeconds": None if self.age_seconds is None else int(self.age_seconds),
             "predatesSpec": self.predates_spec,
             "status": self.stored.status,

@@ -25,8 +25,9 @@ def mode(report: Report[Any]) -> str:
     )
 
 
-def paused(report: Report[Any]) -> list[str]:
-    return [pause_in_full(report.pause, report.now, report.pause_holds)] if report.pause else []
+def paused(report: Report[Any]) -> dict[str, list[str]]:
+    pause = report.pause
+    return {pause.reason: [pause_in_full(pause, report.now, report.pause_holds)]} if pause else {}
 
 
 def freshness(report: Report[Any], why_stored: str | None) -> Iterator[str]:

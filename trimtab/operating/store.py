@@ -63,9 +63,16 @@ class Store:
 
     async def annotate(self, stored: Stored, annotations: Mapping[str, str | None]) -> Stored:
         """None removes an annotation."""
-        patch = {"metadata": {"annotations": annotations}}
+        return await self._patch(stored, {"metadata": {"annotations": annotations}})
+
+    async def amend_status(self, stored: Stored, fields: Mapping[str, object]) -> Stored:
+        """For what a leader would record, where there may be none."""
+        return await self._patch(stored, {"status": fields}, "status")
+
+    async def _patch(self, stored: Stored, patch: Mapping[str, object], subresource: str = "") -> Stored:
+        path = self.resource.path(*key_of(stored), subresource)
         with self._attempt("patch", stored.metadata.namespace):
-            reply = await self.kube.send(Request("PATCH", self.resource.path(*key_of(stored)), patch))
+            reply = await self.kube.send(Request("PATCH", path, patch))
         return reply.decode(Stored)
 
     def in_plain_words(self, error: KubeError, verb: str, namespace: str) -> KubeError:
@@ -78,7 +85,8 @@ class Store:
             message = (
                 "the API server does not accept your credentials. Log in again, or choose another --context"
             )
-        elif error.code == 403 and f"cannot {verb} resource" in str(error):  # and not an admission policy's
+        # Not an admission policy's refusal, nor one for a subresource.
+        elif error.code == 403 and f'cannot {verb} resource "{self.resource.plural}"' in str(error):
             message = (
                 f"you may not {verb} {kind}s in {self._place(namespace, 'all namespaces')}. "
                 f"Ask for a role with the verb {verb} on {self.resource.qualified}"
@@ -140,6 +148,9 @@ class Store:
         return f"`{lister}` lists them"
 
 
+Chosen = Sequence[tuple[Store, Stored]]
+
+
 @dataclass(frozen=True, slots=True)
 class Stores:
     kube: KubeClient
@@ -154,6 +165,15 @@ class Stores:
         """Each kind among the targets, with its names. It has none if all of that kind are meant."""
         names = {kind: [t.name for t in targets if t.kind is kind] for kind in Kind}
         return [(self.of(kind), given if all(given) else []) for kind, given in names.items() if given]
+
+    async def choose(self, targets: Sequence[Target]) -> tuple[Chosen, str]:
+        """Every name is checked before anything is written. The words tell of kinds that have no objects."""
+        chosen, missing = [], []
+        for store, names in self.named_by(targets):
+            found = [await store.find_one(n) for n in dict.fromkeys(names)] if names else await store.find()
+            chosen += [(store, stored) for stored in found]
+            missing += [] if found else [store.none_found]
+        return chosen, " ".join(missing)
 
     async def visible_groups(self) -> list[Stored] | None:
         """For where they are a side matter. None if this person may not list them."""

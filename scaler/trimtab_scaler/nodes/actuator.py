@@ -19,7 +19,7 @@ from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
 from trimtab_core.words import counted
 from trimtab_scaler.nodes.clouds import Clouds
-from trimtab_scaler.nodes.markers import Mark, mark_of, unmarked_taints, why_kept
+from trimtab_scaler.nodes.markers import Mark, mark_of, marking, why_kept
 from trimtab_scaler.nodes.metrics import NodeMetrics
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.outcomes import launch_accepted, launch_refused, removal_failed
@@ -48,7 +48,7 @@ class Actuator:
         steps: list[Callable[[], Awaitable[None]]] = []
         if launch := plan.launch:
             steps.append(lambda: self._grow(group, launch, plan.launch_reason, helped))
-        steps += [partial(self.mark, node, mark, group.spec.mode) for node, mark in plan.marks]
+        steps += [partial(self._mark_for, group, node, mark) for node, mark in plan.marks]
         steps += [partial(self._evict, group, evictions) for evictions in plan.evictions]
         if plan.delete:
             steps.append(lambda: self._delete(group, plan.delete))
@@ -72,14 +72,15 @@ class Actuator:
                     log.info("the plan is out of date", node_group=group.name, error=str(error))
 
     async def mark(self, node: Node, mark: Mark | None, mode: Mode = Mode.ACTIVE) -> None:
-        taints = (*unmarked_taints(node), *([mark.taint(self.clock.now())] if mark else []))
-        # A merge patch replaces the whole list; the version keeps it from dropping another's new taint.
-        patch = {"metadata": {"resourceVersion": node.metadata.resource_version}, "spec": {"taints": taints}}
+        request = Request("PATCH", NODES.path(name=node.name), marking(node, mark, self.clock.now()))
         # Undoing our own taint is right in any mode.
-        reply = await self.writer.change(
-            mode if mark else Mode.ACTIVE, Request("PATCH", NODES.path(name=node.name), patch)
-        )
+        reply = await self.writer.change(mode if mark else Mode.ACTIVE, request)
         self.nodes.wrote(reply.decode(Node))
+
+    async def _mark_for(self, group: Record, node: Node, mark: Mark | None) -> None:
+        if mark:  # a slow launch may have come first, and the group have been released since
+            self.records.require_unchanged(group)
+        await self.mark(node, mark, group.spec.mode)
 
     async def _grow(
         self, group: Record, launch: LaunchStatus, reason: str, helped: Sequence[Metadata]

@@ -24,6 +24,7 @@ from trimtab_scaler.providers.protocol import (
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.fields import MAX_INT32
 from trimtab_scaler.resources.node_group import ScaleDown
+from trimtab_scaler.resources.pause import Pause
 
 # Beyond both of these, the fault is more likely the network's or the control plane's than the nodes'.
 _TOLERABLE_UNREADY = 3
@@ -122,7 +123,7 @@ class Census:
         if group.problem:
             return group.problem.reason, group.problem.message
         if group.pause and not group.pause.scale_down_only:
-            return "Paused", "paused by a person"
+            return _held_by(group.pause)
         if stuck := self.launches.stuck:
             return (
                 "MachinesNotJoined",
@@ -141,7 +142,7 @@ class Census:
 
     def _why_not_shrink(self) -> tuple[str, str] | None:
         if self.group.pause:
-            return "Paused", "paused by a person"
+            return _held_by(self.group.pause)
         if held := self.cloud.upgrade or self.cloud.removal_hazard:
             return "HeldByCloud", f"no node is removed: {held}"
         if self.is_cluster_unhealthy:
@@ -150,6 +151,10 @@ class Census:
                 f"over {_TOLERABLE_UNREADY_SHARE:.0%} of the cluster's nodes are not ready",
             )
         return None
+
+
+def _held_by(pause: Pause) -> tuple[str, str]:
+    return pause.reason, f"{pause.reason.lower()} by a person"
 
 
 def take_censuses(groups: Sequence[Group], cluster: Cluster, policy: Policy, now: float) -> list[Census]:

@@ -14,6 +14,7 @@ from trimtab_core.mode import Mode
 from trimtab_scaler.nodes.clouds import Clouds
 from trimtab_scaler.nodes.priorities import short_name
 from trimtab_scaler.resources.node_group import DISCOVERED, NODE_GROUPS
+from trimtab_scaler.resources.pause import RELEASED, WITH_THE_REST
 from trimtab_scaler.resources.stored import Stored
 
 log = structlog.get_logger()
@@ -32,6 +33,8 @@ async def discover(provider: str, clouds: Clouds, groups: WatchCache[Stored], wr
     taken = {stored.metadata.name for stored in groups.values()}
     own = [stored for stored in groups.values() if stored.spec.get("provider") == provider]
     known = {str(stored.spec.get("id") or stored.metadata.name).lower(): stored for stored in own}
+    all_released = any(each.metadata.annotations.get(RELEASED) == WITH_THE_REST for each in groups.values())
+    annotations = {RELEASED: WITH_THE_REST} if all_released else {}
     requests = []
     for key in sorted(found.keys() - known.keys()):
         name = name_for(provider, found[key], taken)
@@ -39,7 +42,7 @@ async def discover(provider: str, clouds: Clouds, groups: WatchCache[Stored], wr
         body = {
             "apiVersion": NODE_GROUPS.api_version,
             "kind": NODE_GROUPS.kind,
-            "metadata": {"name": name, "labels": {DISCOVERED: "true"}},
+            "metadata": {"name": name, "labels": {DISCOVERED: "true"}, "annotations": annotations},
             "spec": {"provider": provider, "id": found[key], "mode": Mode.OBSERVE},
         }
         requests.append(Request("POST", NODE_GROUPS.path(), body))

@@ -48,6 +48,13 @@ def unmarked_taints(node: Node) -> tuple[Taint, ...]:
     return tuple(taint for taint in node.spec.taints if taint.key not in _MARKS)
 
 
+def marking(node: Node, mark: Mark | None, now: float = 0) -> dict[str, object]:
+    """The patch that leaves the node with this mark, or with none."""
+    taints = (*unmarked_taints(node), *([mark.taint(now)] if mark else []))
+    # A merge patch replaces the whole list; the version keeps it from dropping another's new taint.
+    return {"metadata": {"resourceVersion": node.metadata.resource_version}, "spec": {"taints": taints}}
+
+
 def lasting_taints(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
     """Those that a new node of the same group will have once it has started."""
     return tuple(taint for taint in taints if not taint.key.startswith(_PASSING_TAINTS))

@@ -62,6 +62,10 @@ class Group:
     """For when the spec gives none."""
     generation: int = 0
 
+    @property
+    def is_released(self) -> bool:
+        return self.pause is not None and self.pause.released
+
 
 @dataclass(frozen=True, slots=True)
 class Evictions:

@@ -76,7 +76,7 @@ def build_status(
 def _readiness(census: Census) -> Finding:
     if census.group.problem:
         return census.group.problem
-    if census.group.rival:
+    if census.group.rival and not census.group.is_released:
         return Finding(READY, False, "AnotherAutoscaler", census.group.rival)
     return Finding(READY, True, "Described", "the provider has described the group")
 
@@ -89,7 +89,7 @@ def _headline(census: Census, growth: int, reason: str, leaving: Sequence[str]) 
     if group.problem:
         return group.problem.reason, group.problem.message
     if group.pause and not (group.pause.scale_down_only and (growth or census.upcoming)):
-        return "Paused", group.pause.in_words("the size")
+        return group.pause.reason, group.pause.in_words("the size")
     if census.only_observes:
         wishes = [f"add {growth} {reason}"] * bool(growth) + [f"remove {names}"] * bool(leaving)
         summary = f"would {' and '.join(wishes) or 'change nothing'}"

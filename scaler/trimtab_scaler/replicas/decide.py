@@ -25,6 +25,7 @@ _HPA_DEFAULTS = Defaults()
 class Basis(Enum):
     METRICS = auto()
     PAUSED = auto()
+    RELEASED = auto()
     RESTORED = auto()
     OUT_OF_BOUNDS = auto()
     AT_ZERO = auto()
@@ -58,7 +59,7 @@ def basis_without_metrics(spec: AutoscalerSpec, observation: Observation, memory
     """Where this gives a basis, the decision needs no readings, and so cannot be held up by them."""
     current, pause = observation.replicas, observation.pause
     if pause and not pause.scale_down_only:
-        return Basis.PAUSED
+        return Basis.RELEASED if pause.released else Basis.PAUSED
     if current == 0 and not memory.asleep:
         return Basis.AT_ZERO
     if observation.in_charge and 0 < current < min(memory.own or 0, spec.max_replicas):

@@ -39,6 +39,7 @@ _LIMITED = {
 }
 _REASONS = {
     Basis.PAUSED: (False, "Paused"),
+    Basis.RELEASED: (False, "Released"),
     Basis.AT_ZERO: (False, "ScalingDisabled"),
     Basis.RESTORED: (True, "Restored"),
     Basis.OUT_OF_BOUNDS: (True, "OutOfBounds"),
@@ -119,7 +120,7 @@ def _activity(decision: Decision, observation: Observation, failures: Sequence[F
 def _circumstances(decision: Decision, observation: Observation) -> Iterator[Finding]:
     if pause := observation.pause:
         yield Finding(
-            PAUSED, True, "ScaleDownPaused" if pause.scale_down_only else "Paused", pause.in_words()
+            PAUSED, True, "ScaleDownPaused" if pause.scale_down_only else pause.reason, pause.in_words()
         )
     if surge := observation.surge:
         yield (

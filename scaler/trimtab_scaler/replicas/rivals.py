@@ -13,10 +13,11 @@ from trimtab_core.kube.scale import Scale
 from trimtab_core.mode import Mode
 from trimtab_scaler.replicas.findings import unable
 from trimtab_scaler.resources.conditions import Finding
+from trimtab_scaler.resources.pause import is_released
 from trimtab_scaler.resources.stored import Stored
 
-_SCALED_OBJECTS = Resource("keda.sh", "v1alpha1", "scaledobjects", "ScaledObject")
-_KEDA_API = f"{_SCALED_OBJECTS.version}.{_SCALED_OBJECTS.group}"
+SCALED_OBJECTS = Resource("keda.sh", "v1alpha1", "scaledobjects", "ScaledObject")
+_KEDA_API = f"{SCALED_OBJECTS.version}.{SCALED_OBJECTS.group}"
 _BEHIND_AUTOSCALER = "ConflictingAutoscaler"
 
 
@@ -48,7 +49,7 @@ def _title(scale: Scale) -> str:
     return f"{scale.resource.kind}/{scale.metadata.name}"
 
 
-def _first_aiming_at(scalers: list[Hpa], scale: Scale) -> str | None:
+def first_aiming_at(scalers: list[Hpa], scale: Scale) -> str | None:
     if not scalers:
         return None
     return min((each.metadata.name for each in scalers if _aims_at(each, scale)), default=None)
@@ -71,22 +72,24 @@ class Rivals:
         autoscalers.subscribe(self._note_arrival)
 
     async def find(self, autoscaler: Stored, scale: Scale) -> Finding | None:
+        if is_released(autoscaler.metadata.annotations):
+            return None  # another controller is just what its owner wants
         target = (scale.metadata.namespace, scale.resource.kind, scale.metadata.name)
         # A paused ScaledObject has no HPA, and still holds the count.
         has_keda = self._api_services.get("", _KEDA_API)
         try:
-            keda = await self._scaled_objects.required(_SCALED_OBJECTS) if has_keda else None
+            keda = await self._scaled_objects.required(SCALED_OBJECTS) if has_keda else None
         except TrimtabError as error:
             return unable(
                 "FailedWatch", f"standing back, since a ScaledObject may manage {_title(scale)}: {error}"
             )
-        if keda and (name := _first_aiming_at(keda.lookup(target), scale)):
+        if keda and (name := first_aiming_at(keda.lookup(target), scale)):
             return unable(
                 "ConflictingScaledObject",
                 f"standing back: the KEDA ScaledObject {name} manages {_title(scale)}. "
                 "Delete it to hand over",
             )
-        if name := _first_aiming_at(self._hpas.lookup(target), scale):
+        if name := first_aiming_at(self._hpas.lookup(target), scale):
             return unable(
                 "ConflictingHPA",
                 f"standing back: the HorizontalPodAutoscaler {name} also scales {_title(scale)}. "

@@ -74,6 +74,8 @@ def cause(decision: Decision) -> str:
     match decision.basis:
         case Basis.PAUSED:
             return "a person has paused scaling"
+        case Basis.RELEASED:
+            return "a person has released the workload to other tools"
         case Basis.RESTORED:
             return f"someone else lowered the count to {decision.current}, so trimtab's own is restored"
         case Basis.AT_ZERO:

@@ -13,6 +13,10 @@ PAUSED_REPLICAS = "trimtab.dev/paused-replicas"
 PAUSED_UNTIL = "trimtab.dev/paused-until"
 """An RFC 3339 time at which the pause ends by itself."""
 SCALE_DOWN = "scale-down"
+RELEASED = "trimtab.dev/released"
+"""A full pause that outranks the others, and leaves the object to another controller."""
+WITH_THE_REST = "all"
+"""Its value on a NodeGroup that was released with all the others. Those discovered later take it too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +26,16 @@ class Pause:
     until: float | None = None
     problem: str = ""
     """What could not be read. Someone meant to pause, so the pause stands."""
+    released: bool = False
+
+    @property
+    def reason(self) -> str:
+        """For a condition or a state."""
+        return "Released" if self.released else "Paused"
 
     def in_words(self, subject: str = "the count", when: Callable[[float], str] = format_time) -> str:
+        if self.released:
+            return f"trimtab leaves {subject} to others, until `trimtab resume`"
         if self.scale_down_only:
             effect = "may rise but not fall" + (f", with a floor of {self.replicas}" if self.replicas else "")
         else:
@@ -32,8 +44,14 @@ class Pause:
         return f"{subject} {effect}, until {end}" + (self.problem and f". But {self.problem}")
 
 
+def is_released(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(RELEASED, "false").strip().lower() != "false"
+
+
 def read_pause(annotations: Mapping[str, str], now: float, *, takes_count: bool = True) -> Pause | None:
     """A NodeGroup takes no count."""
+    if is_released(annotations):
+        return Pause(released=True)
     if PAUSED not in annotations and PAUSED_REPLICAS not in annotations:
         return None
     kind = annotations.get(PAUSED, "true").strip().lower()

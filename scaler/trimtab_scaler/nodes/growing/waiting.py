@@ -88,7 +88,9 @@ class Outcome:
         simulation = self._market.simulation
         left = [(batch, pod) for batch in self._batches for pod in batch.pods[batch.placed :]][:_MOST_NOTICES]
         turns = -(-len(left) // _NOTICES_A_PASS)
-        chosen = left[int(simulation.now // 2) % turns :: turns] if left and simulation.censuses else []
+        # With every group released, another autoscaler speaks for these pods.
+        has_groups = not all(census.group.is_released for census in simulation.censuses)
+        chosen = left[int(simulation.now // 2) % turns :: turns] if left and has_groups else []
         messages = {batch: self._why_no_group(batch) for batch in {batch for batch, _ in chosen}}
         return [Notice(pod.metadata, messages[batch]) for batch, pod in chosen]
 

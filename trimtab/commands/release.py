@@ -1,0 +1,33 @@
+import click
+
+from trimtab.commands.parameters import Scope, Target, cluster_flags, output_flag, scaler_target
+
+
+@click.command()
+@click.argument("targets", metavar="[NAME | nodegroup/NAME]...", nargs=-1, type=scaler_target)
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="The whole cluster: Autoscalers, node groups and APIServices. With -n, only that namespace's "
+    "Autoscalers. `nodegroups --all` is every group.",
+)
+@click.option("--dry-run", is_flag=True, help="Print what would be done, and change nothing.")
+@output_flag
+@cluster_flags
+def release(
+    scope: Scope, targets: tuple[Target, ...], everything: bool, dry_run: bool, output: str | None
+) -> None:
+    """Hand workloads and node groups back to other tools.
+
+    trimtab stops acting on them, wakes what it put to sleep, and undoes its drains and taints. With --all,
+    this also prints how to give each APIService back. It works whether or not the service is running, and is
+    safe to repeat. `trimtab resume` undoes it.
+    """
+    if not (targets or everything) or any(bool(target.name) == everything for target in targets):
+        raise click.UsageError("Give either a name or --all.")
+
+    from trimtab.operating.releasing.release import release_targets
+    from trimtab.operating.running import operate
+
+    operate(scope, lambda stores: release_targets(stores, scope, targets, dry_run=dry_run, form=output))

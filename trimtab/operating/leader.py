@@ -1,0 +1,35 @@
+"""Waiting for a leader that may not be there. It answers through status."""
+
+import secrets
+from collections.abc import Callable
+
+from trimtab.operating.store import Store
+from trimtab_core.kube.objects import key_of
+from trimtab_scaler.resources.autoscaler import REFRESH
+from trimtab_scaler.resources.stored import Stored
+
+ANSWER_SECONDS = 3.0
+_POLL_SECONDS = 0.1
+
+
+async def wait_for(
+    store: Store, stored: Stored, wanted: Callable[[Stored], bool], seconds: float = ANSWER_SECONDS
+) -> Stored:
+    """The object once it is as wanted, or as it is when the time is up."""
+    deadline = store.clock.monotonic() + seconds
+    while not wanted(stored) and store.clock.monotonic() < deadline:
+        await store.clock.sleep(_POLL_SECONDS)
+        stored = await store.get(*key_of(stored))
+    return stored
+
+
+async def ask_leader(store: Store, stored: Stored) -> tuple[Stored, bool]:
+    """The newest object, and whether its status was decided after this call began."""
+    nonce = secrets.token_hex(8)
+
+    def is_answered(seen: Stored) -> bool:
+        # Someone who asks just after us replaces our nonce, and the answer to theirs is as fresh.
+        return seen.status.get("refreshed") in (nonce, seen.metadata.annotations.get(REFRESH, nonce))
+
+    stored = await wait_for(store, await store.annotate(stored, {REFRESH: nonce}), is_answered)
+    return stored, is_answered(stored)

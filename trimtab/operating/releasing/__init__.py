@@ -1,0 +1,1 @@
+"""`trimtab release`: the way back to the tools that trimtab replaced."""

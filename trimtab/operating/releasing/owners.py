@@ -1,0 +1,45 @@
+"""The mark on trimtab's ClusterRoles that stops it from creating APIServices, or taking them over."""
+
+from trimtab.operating.output import say
+from trimtab.operating.releasing.ledger import Ledger
+from trimtab.operating.releasing.marking import mark
+from trimtab.operating.store import Store, Stores
+from trimtab.registration.apis import LABELS, NAME_LABEL, PREVIOUS_SPEC, RELEASED
+from trimtab_core.kube.client import KubeError
+from trimtab_core.kube.resources import API_SERVICES, Resource
+from trimtab_scaler.resources.stored import Stored
+
+CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", namespaced=False)
+
+
+def is_trimtabs(stored: Stored) -> bool:
+    return stored.metadata.labels.get(NAME_LABEL) == LABELS[NAME_LABEL]
+
+
+async def mark_owners(stores: Stores, ledger: Ledger) -> None:
+    """Only the service's settings name the owner, and it may own nothing yet. So this marks each that has
+    trimtab's label, as well as each that is seen to own."""
+    roles = Store(stores.kube, stores.clock, CLUSTER_ROLES, "")
+    with ledger.open(CLUSTER_ROLES).attempt("stop trimtab from registering APIServices"):
+        owners = {
+            owner.uid
+            for service in await Store(stores.kube, stores.clock, API_SERVICES, "").find()
+            if is_trimtabs(service) or PREVIOUS_SPEC in service.metadata.annotations
+            for owner in service.metadata.owner_references
+        }
+        for role in await roles.find():
+            if role.metadata.uid in owners or is_trimtabs(role):
+                await mark(roles, ledger, role)
+
+
+async def unmark_owners(stores: Stores) -> None:
+    roles = Store(stores.kube, stores.clock, CLUSTER_ROLES, "")
+    try:
+        marked = [role for role in await roles.find() if RELEASED in role.metadata.annotations]
+    except KubeError as error:
+        if error.code != 403:  # whoever may only end pauses has released no ClusterRole
+            raise
+        return
+    for role in marked:
+        await roles.annotate(role, {RELEASED: None})
+        say(f"{roles.title(role)} resumed")

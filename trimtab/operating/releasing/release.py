@@ -1,0 +1,75 @@
+"""What a release covers, and in what order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trimtab.commands.parameters import Kind, Scope, Target
+from trimtab.operating.output import remark
+from trimtab.operating.releasing.api_services import advise_on_api_services
+from trimtab.operating.releasing.groups import release_groups
+from trimtab.operating.releasing.ledger import Ledger
+from trimtab.operating.releasing.owners import mark_owners
+from trimtab.operating.releasing.workloads import release_autoscalers
+from trimtab.operating.store import Store, Stores
+from trimtab_core.errors import TrimtabError
+from trimtab_core.kube.client import KubeError
+from trimtab_core.kube.objects import Key
+from trimtab_scaler.resources.stored import Stored
+
+
+async def release_targets(
+    stores: Stores, scope: Scope, targets: Sequence[Target], *, dry_run: bool, form: str | None
+) -> None:
+    """No targets stand for `--all`."""
+    ledger = Ledger(scope, dry_run)
+    if targets or scope.namespace is not None:
+        await _release_some(stores, ledger, targets or [Target(Kind.AUTOSCALER)])
+    elif stores.namespace in ("", "default"):
+        await _release_cluster(replace(stores, namespace=""), ledger)
+    else:  # whoever works in one namespace may expect kubectl's meaning of --all
+        raise TrimtabError(
+            f"nothing was released. --all covers the whole cluster, but your context is in "
+            f"{stores.namespace}. Add -A for the cluster, or -n {stores.namespace} for its Autoscalers"
+        )
+    ledger.print(form)
+    if not targets and scope.namespace is not None:
+        remark("Node groups and APIServices were left as they are. `trimtab release --all -A` covers those.")
+    ledger.require_success()
+
+
+async def _release_some(stores: Stores, ledger: Ledger, targets: Sequence[Target]) -> None:
+    chosen, missing = await stores.choose(targets)
+    if not chosen:
+        raise TrimtabError(f"nothing was released. {missing}")
+    if missing:
+        remark(missing)
+    groups, autoscalers = (
+        [stored for store, stored in chosen if store.resource.kind == kind]
+        for kind in (Kind.NODE_GROUP, Kind.AUTOSCALER)
+    )
+    are_all = Target(Kind.NODE_GROUP) in targets
+    surged = await release_groups(stores, ledger, groups, are_all=are_all) if groups else set()
+    await release_autoscalers(stores, ledger, autoscalers, surged)
+
+
+async def _release_cluster(stores: Stores, ledger: Ledger) -> None:
+    """Groups go before Autoscalers, so that a running leader can take back its drains' spare replicas."""
+    surged = set[Key]()
+    if (groups := await _all_of(stores.of(Kind.NODE_GROUP), ledger)) is not None:
+        surged = await release_groups(stores, ledger, groups, are_all=True)
+    if autoscalers := await _all_of(stores.of(Kind.AUTOSCALER), ledger):
+        await release_autoscalers(stores, ledger, autoscalers, surged)
+    await mark_owners(stores, ledger)
+    await advise_on_api_services(stores.kube, ledger)
+
+
+async def _all_of(store: Store, ledger: Ledger) -> list[Stored] | None:
+    """None if they cannot be known."""
+    with ledger.open(store.resource).attempt("list them"):
+        try:
+            return await store.find()
+        except KubeError as error:
+            if error.code != 404:  # the adapter alone needs no CRD
+                raise
+            return []
+    return None
