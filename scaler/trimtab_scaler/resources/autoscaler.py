@@ -43,8 +43,11 @@ _DEFAULT_METRIC = Metric(
 
 class Policy(Spec):
     type: Literal["Pods", "Percent"]
+    """Whether `value` is a count or a percentage of the replicas."""
     value: PositiveCount
+    """The most that the count may move in a period."""
     period_seconds: int = Field(ge=1, le=1800)
+    """That period's length."""
 
 
 class DirectionRules(Spec):
@@ -60,7 +63,9 @@ class DirectionRules(Spec):
 
 class Behavior(Spec):
     scale_up: DirectionRules | None = None
+    """For adding replicas."""
     scale_down: DirectionRules | None = None
+    """For removing replicas."""
 
 
 class AutoscalerSpec(Spec):
@@ -133,42 +138,63 @@ class AutoscalerSpec(Spec):
 
 class ProposalStatus(Status):
     name: str
+    """The entry's name."""
     type: str
+    """The entry's type."""
     source: Message | None = None
     """The rule and query, the request, the window or the parameters behind the proposal."""
     value: str | None = None
+    """What was measured."""
     target: str | None = None
+    """What the value is compared with."""
     replicas: int | None = None
     """The floor that it proposes."""
     ceiling: int | None = None
+    """The ceiling that it proposes."""
     error: Message | None = None
+    """Why it has no proposal."""
     note: Message | None = None
+    """Anything else that bears on the proposal."""
 
 
 class DecisionStatus(Status):
     time: datetime
+    """When the count changed."""
     from_replicas: int
+    """The count before."""
     to_replicas: int
+    """The count after."""
     reason: Message
+    """Why, in a sentence."""
 
 
 class ChangeStatus(Status):
     time: datetime
+    """When the count changed."""
     from_replicas: int
+    """The count before."""
     to_replicas: int
+    """The count after."""
 
 
 class AlertStatus(Status):
     key: str
+    """Which Alert metric this is."""
     base_replicas: int
+    """What ran when the alert began."""
     since: datetime
+    """When its latest addition was made."""
     steps: int = 1
+    """How many additions it has made."""
     ended: datetime | None = None
+    """When it stopped firing."""
 
 
 class LoanStatus(Status):
     from_replicas: int
+    """The count that the workload would have had."""
     to_replicas: int
+    """The count with the spare replicas."""
 
 
 class MemoryStatus(Status):
@@ -181,19 +207,26 @@ class MemoryStatus(Status):
     own_replicas: int | None = None
     """The count that trimtab last left the workload at."""
     idle_since: datetime | None = None
+    """Since when every metric has been idle."""
     idle_seen_until: datetime | None = None
+    """Until when that was seen. Time that nobody watched does not count."""
     failing_since: datetime | None = None
+    """Since when a metric has been failing, for `fallback`."""
     max_replicas_from: int | None = None
+    """That query's last result."""
     alerts: tuple[AlertStatus, ...] = Field((), max_length=MAX_METRICS)
+    """The alerts that are firing or held."""
     surge: LoanStatus | None = None
     """What was added for a node's drain, and goes again after it."""
 
 
 class AutoscalerStatus(Status):
     observed_generation: int | None = None
+    """The generation of the spec that this was made from."""
     reference: str | None = None
     """The workload, as Kind/name."""
     current_replicas: int | None = None
+    """The workload's count."""
     desired_replicas: int | None = None
     """What trimtab decided, also in Observe mode."""
     state: str | None = None
@@ -212,7 +245,9 @@ class AutoscalerStatus(Status):
     """The value of the annotation trimtab.dev/refresh that this status answers."""
     memory: MemoryStatus = MemoryStatus()
     last_scale_time: datetime | None = None
+    """When trimtab last changed the count."""
     current_metrics: tuple[MetricStatus, ...] = Field((), max_length=MAX_METRICS)
+    """As in an HPA's status, for the five types that it has."""
     proposals: tuple[ProposalStatus, ...] = Field((), max_length=MAX_METRICS + 1)
     """For each metric or surge: its value, its target, and the count that it asks for or why it cannot."""
     decisions: tuple[DecisionStatus, ...] = Field((), max_length=MAX_DECISIONS)
@@ -220,3 +255,4 @@ class AutoscalerStatus(Status):
     recent_changes: tuple[ChangeStatus, ...] = Field((), max_length=MAX_RECENT_CHANGES)
     """The changes that rate limits still count, so that the limits hold across a restart."""
     conditions: Conditions = ()
+    """What is well and what is not, each with a reason and a message."""

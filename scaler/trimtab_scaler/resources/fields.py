@@ -115,11 +115,17 @@ class Status(Model):
 
 class Condition(Status):
     type: str
+    """What the condition is about."""
     status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
     reason: str
+    """Why, in a word."""
     message: Message = ""
+    """Why, in a sentence."""
     observed_generation: int | None = None
+    """The generation of the spec that this was made from."""
     last_transition_time: datetime
+    """When `status` last changed."""
 
 
 Conditions = Annotated[
@@ -136,8 +142,11 @@ class LabelExpression(Spec):
     needs = {"In": "values", "NotIn": "values"}
 
     key: LabelKey
+    """The label."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How it is compared."""
     values: tuple[LabelValue, ...] | None = Field(None, min_length=1, max_length=256)
+    """For `In` and `NotIn`."""
 
     def requirement(self) -> Requirement:
         values = sorted(self.values or ()) if self.operator in self.needs else ()
@@ -146,7 +155,9 @@ class LabelExpression(Spec):
 
 class LabelSelector(Spec):
     match_labels: dict[str, LabelValue] = Field({}, max_length=64)
+    """Labels that must have exactly these values."""
     match_expressions: tuple[LabelExpression, ...] = Field((), max_length=64)
+    """Further requirements, which must all hold."""
 
     def selector(self) -> Selector:
         exact = [Requirement(key, Operator.EQUALS, (value,)) for key, value in self.match_labels.items()]

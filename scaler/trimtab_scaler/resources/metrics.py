@@ -16,11 +16,14 @@ class ObjectReference(Spec):
     api_version: str = Field("", max_length=317)
     """Only the group counts. Empty means whichever group has the kind."""
     kind: Name
+    """Such as Deployment."""
     name: Name
+    """The object's name."""
 
 
 class MetricIdentifier(Spec):
     name: Name
+    """As the metrics API calls it."""
     selector: LabelSelector | None = None
     """Narrows the series that make up the metric."""
 
@@ -30,6 +33,7 @@ class MetricIdentifier(Spec):
 
 class Target(Spec):
     type: Literal["Utilization", "Value", "AverageValue"]
+    """Which kind of target is given."""
     value: PositiveQuantity | None = None
     """The value to hold the metric at."""
     average_value: PositiveQuantity | None = None
@@ -51,6 +55,7 @@ class ObjectTarget(Target):
     needs = {"Value": "value", "AverageValue": "averageValue"}
 
     type: Literal["Value", "AverageValue"]
+    """`Value` holds the metric at a level, and `AverageValue` shares it among the pods."""
 
 
 class ExternalTarget(Target):
@@ -59,27 +64,37 @@ class ExternalTarget(Target):
 
 class ResourceSource(Spec):
     name: Literal["cpu", "memory"]
+    """The resource."""
     target: ResourceTarget
+    """The average use to hold the pods at."""
 
 
 class ContainerResourceSource(ResourceSource):
     container: Name
+    """The one container of each pod that counts."""
 
 
 class PodsSource(Spec):
     metric: MetricIdentifier
+    """A custom metric of each pod."""
     target: PodsTarget
+    """The average to hold the pods at."""
 
 
 class ObjectSource(Spec):
     described_object: ObjectReference
+    """What the metric is about, in the same namespace."""
     metric: MetricIdentifier
+    """A custom metric of that object."""
     target: ObjectTarget
+    """What to hold it at."""
 
 
 class ExternalSource(Spec):
     metric: MetricIdentifier
+    """An external metric. Several series are summed."""
     target: ExternalTarget
+    """What to hold it at."""
 
 
 HpaSource = ResourceSource | PodsSource | ObjectSource | ExternalSource
@@ -128,17 +143,27 @@ class Metric(Spec):
     exactly_one_of = tuple(needs.values())
 
     type: MetricType
+    """Which of the fields below is set."""
     name: Name | None = None
     """What status and events call this entry. The default is the metric's own name, or its type."""
     resource: ResourceSource | None = None
+    """The pods' CPU or memory."""
     container_resource: ContainerResourceSource | None = None
+    """One container's CPU or memory."""
     pods: PodsSource | None = None
+    """A custom metric, averaged over the pods."""
     object: ObjectSource | None = None
+    """A custom metric of another object, such as a Service."""
     external: ExternalSource | None = None
+    """A metric that belongs to no object, such as a queue's depth."""
     prometheus: PrometheusSource | None = None
+    """The result of a query."""
     alert: AlertSource | None = None
+    """A floor while an alert fires."""
     schedule: ScheduleSource | None = None
+    """A floor or a ceiling between two cron times."""
     proportional: ProportionalSource | None = None
+    """A floor that follows the cluster's size."""
 
     @cached_property
     def source(self) -> Source:
@@ -193,25 +218,39 @@ class Metric(Spec):
 
 class MetricValue(Status):
     value: str | None = None
+    """For the workload as a whole."""
     average_value: str | None = None
+    """For each pod."""
     average_utilization: int | None = None
+    """As a percentage of the pods' requests."""
 
 
 class SourceStatus(Status):
     name: str | None = None
+    """As in the spec."""
     container: str | None = None
+    """As in the spec."""
     described_object: ObjectReference | None = None
+    """As in the spec."""
     metric: MetricIdentifier | None = None
+    """As in the spec."""
     current: MetricValue
+    """What was measured."""
 
 
 class MetricStatus(Status):
     type: MetricType
+    """Which of the fields below is set."""
     resource: SourceStatus | None = None
+    """For the type Resource."""
     container_resource: SourceStatus | None = None
+    """For the type ContainerResource."""
     pods: SourceStatus | None = None
+    """For the type Pods."""
     object: SourceStatus | None = None
+    """For the type Object."""
     external: SourceStatus | None = None
+    """For the type External."""
 
     @classmethod
     def of(cls, metric: Metric, current: MetricValue) -> "MetricStatus":

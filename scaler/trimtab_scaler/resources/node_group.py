@@ -34,14 +34,20 @@ MAX_WAITING = 50
 
 class TaintSpec(Spec):
     key: LabelKey
+    """The taint's key."""
     value: LabelValue = ""
+    """Its value."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    """Its effect."""
 
 
 class TemplateSpec(Spec):
     labels: dict[str, LabelValue] = Field({}, max_length=128)
+    """Those of a new node."""
     taints: tuple[TaintSpec, ...] = Field((), max_length=64)
+    """Those of a new node."""
     allocatable: dict[str, Quantity] = Field({}, max_length=64)
+    """A new node's room for pods, by resource."""
 
 
 class ScaleDown(Spec):
@@ -50,6 +56,7 @@ class ScaleDown(Spec):
     utilization_threshold: float | None = Field(None, ge=0, le=1)
     """A node whose requests stay under this share is drained. With 0, only empty nodes go."""
     unneeded_seconds: Count | None = None
+    """How long a node must be unneeded before it goes."""
 
 
 class Consolidation(Spec):
@@ -105,23 +112,33 @@ class NodeGroupSpec(Spec):
 
 class LaunchStatus(Status):
     token: str
+    """It makes a repeat of the request harmless."""
     from_size: int
+    """The group's target size before."""
     count: int
+    """How many machines to add."""
     time: datetime
+    """When it was decided."""
     accepted: bool = False
+    """The provider has taken the request."""
 
 
 class BackOffStatus(Status):
     reason: Message
+    """What failed."""
     failed_at: datetime
+    """When it did."""
     until: datetime
     """It is remembered after this, so that the next one lasts twice as long."""
     failures: int = 1
+    """How many times in a row."""
 
 
 class AwaitedStatus(Status):
     name: str
+    """What the provider calls the machine."""
     since: datetime
+    """When the wait began."""
     ordered: bool = False
     """It was seen to start, so it is not an old machine whose node goes by another name."""
     failed: bool = False
@@ -149,32 +166,43 @@ class RemovalPhase(StrEnum):
 
 class SurgeStatus(Status):
     namespace: str
+    """The Autoscaler's namespace."""
     autoscaler: str
+    """Its name."""
     replicas: int
     """The floor that the Autoscaler is asked to keep while this entry stands."""
 
 
 class RemovalStatus(Status):
     node: str
+    """The node's name."""
     instance: str
+    """What the provider calls its machine."""
     cause: RemovalCause
+    """Why it goes."""
     phase: RemovalPhase
+    """How far that has come."""
     started: datetime
+    """When the removal began."""
     progressed: datetime
     """When the phase began, or a pod last left."""
     pods: int = 0
     """How many have yet to leave."""
     surges: tuple[SurgeStatus, ...] = Field((), max_length=1000)
+    """The spare replicas that the drain asks for."""
 
 
 class NodeStatus(Status):
     name: str
+    """The node's name."""
     reason: str
     """In a word, why the node stays or goes."""
     message: Message = ""
+    """The reason, in a sentence."""
     utilization: int | None = None
     """The larger of its CPU and memory requests, or its GPUs, in percent."""
     unneeded_since: datetime | None = None
+    """Since when the cluster could do without it."""
     due_at: datetime | None = None
     """When it may go, if it stays unneeded."""
     kept_until: datetime | None = None
@@ -185,35 +213,50 @@ class WaitingStatus(Status):
     """Unschedulable pods that are alike, and what this group does for them."""
 
     namespace: str
+    """The pods' namespace."""
     owner: str = ""
     """Their controller, as Kind/name."""
     examples: tuple[str, ...] = Field((), max_length=5)
+    """A few of their names."""
     count: int
+    """How many there are."""
     helped: bool = False
     """This group has, or is getting, room for some of them."""
     message: Message
+    """What the group does for them, or why it cannot help."""
 
 
 class LearntStatus(Status):
     """What a real node was like, for when the group is empty."""
 
     revision: str = ""
+    """The template's revision that this holds for."""
     allocatable: dict[str, str] = {}
+    """The node's room for pods, by resource."""
     attach_limits: dict[str, int] = {}
+    """The most volumes, by CSI driver."""
 
 
 class TaintStatus(Status):
     key: str
+    """The taint's key."""
     effect: str
+    """Its effect."""
     value: str = ""
+    """Its value."""
 
 
 class TemplateStatus(Status):
     allocatable: dict[str, str] = {}
+    """A new node's room for pods, by resource."""
     labels: dict[str, str] = {}
+    """Those of a new node."""
     taints: tuple[TaintStatus, ...] = Field((), max_length=256)
+    """Those of a new node."""
     zones: tuple[str, ...] = Field((), max_length=256)
+    """Where a new node may start."""
     revision: str = ""
+    """It changes whenever new machines may differ from earlier ones."""
 
 
 _PerNode = Field(max_length=MAX_TRACKED_NODES)
@@ -221,6 +264,7 @@ _PerNode = Field(max_length=MAX_TRACKED_NODES)
 
 class NodeGroupStatus(Status):
     observed_generation: int | None = None
+    """The generation of the spec that this was made from."""
     state: str | None = None
     """In a word, what the group is doing or what stops it. The conditions say more."""
     summary: Message | None = None
@@ -232,13 +276,17 @@ class NodeGroupStatus(Status):
     min_size: int | None = None
     """The bounds in force: the spec's, within the cloud's."""
     max_size: int | None = None
+    """The upper of those bounds."""
     priority: int | None = None
+    """The priority in force."""
     capacity_type: CapacityType | None = None
+    """The capacity type in force."""
     target_size: int | None = None
     """How many machines the provider has been asked for."""
     desired_size: int | None = None
     """What trimtab decided, also in Observe mode."""
     ready_nodes: int | None = None
+    """Members that can take pods."""
     upcoming_nodes: int | None = None
     """Machines that were asked for and cannot take pods yet."""
     launch: LaunchStatus | None = None
@@ -248,14 +296,17 @@ class NodeGroupStatus(Status):
     abandoned_machines: int = 0
     """Places in the target size that were given up on, and that the provider has not withdrawn."""
     back_off: BackOffStatus | None = None
+    """After a failure to grow, the group is left alone for a while."""
     consolidation_back_off: BackOffStatus | None = None
     """After a consolidation that the scheduler undid."""
     removals: tuple[RemovalStatus, ...] = Field((), max_length=MAX_REMOVALS)
     """Nodes on their way out. Each step is saved before it is taken."""
     nodes: Annotated[tuple[NodeStatus, ...], _PerNode] = ()
+    """Why each member stays or goes."""
     waiting: tuple[WaitingStatus, ...] = Field((), max_length=MAX_WAITING)
     """The cluster's unschedulable pods, oldest first."""
     template: TemplateStatus | None = None
     """What the provider last said a new node will be like."""
     learnt: LearntStatus | None = None
     conditions: Conditions = ()
+    """What is well and what is not, each with a reason and a message."""

@@ -32,6 +32,7 @@ class QueryTarget(Spec):
     needs = {"Value": "value", "AverageValue": "averageValue"}
 
     type: Literal["Value", "AverageValue"]
+    """`Value` holds the result at a level, and `AverageValue` shares it among the replicas."""
     value: PositiveQuantity | None = None
     """The value to hold the result at."""
     average_value: PositiveQuantity | None = None
@@ -40,6 +41,7 @@ class QueryTarget(Spec):
 
 class PrometheusSource(Query):
     target: QueryTarget
+    """What to hold the result at."""
     activation: Quantity | None = None
     """At or below this the metric is idle, and does not wake a workload. The default is 0."""
     when_empty: Quantity | None = None
@@ -68,6 +70,7 @@ class AlertSource(Spec):
     name: str = Field(min_length=1, max_length=253)
     """The alert's `alertname`."""
     match_labels: dict[str, Annotated[str, Field(max_length=1024)]] = Field({}, max_length=32)
+    """Labels that the alert must have too."""
     replicas: PositiveCount | None = None
     """The count to propose while the alert fires."""
     add: Addition | None = None
@@ -116,6 +119,7 @@ class ScheduleSource(Spec):
     end: Cron
     """The window ends just before this minute."""
     time_zone: Annotated[str, Field(max_length=64), AfterValidator(_time_zone)] = "UTC"
+    """An IANA name, such as Europe/Paris."""
     min_replicas: Count | None = None
     """A floor while the window is open."""
     max_replicas: Count | None = None
@@ -136,13 +140,17 @@ class Linear(Spec):
     """cluster-proportional-autoscaler's linear mode."""
 
     cores_per_replica: float = Field(0, ge=0)
+    """One replica for this many cores. 0 leaves cores out."""
     nodes_per_replica: float = Field(0, ge=0)
+    """One replica for this many nodes. The larger of the two counts wins."""
     min: Count = 0
     """0 means 1."""
     max: Count = 0
     """0 means no limit."""
     prevent_single_point_failure: bool = False
+    """At least 2 replicas when there is more than one node."""
     include_unschedulable_nodes: bool = False
+    """Count the nodes that are cordoned or not ready too."""
 
 
 Rungs = Annotated[
@@ -154,12 +162,16 @@ class Ladder(Spec):
     """cluster-proportional-autoscaler's ladder mode. Each rung is [threshold, replicas]."""
 
     cores_to_replicas: Rungs = ()
+    """Rungs by cores."""
     nodes_to_replicas: Rungs = ()
+    """Rungs by nodes. The larger of the two counts wins."""
     include_unschedulable_nodes: bool = False
+    """Count the nodes that are cordoned or not ready too."""
 
 
 class ConfigMapReference(Spec):
     name: Name
+    """The ConfigMap's name."""
 
 
 class ProportionalSource(Spec):
@@ -175,4 +187,6 @@ class ProportionalSource(Spec):
 
 class Fallback(Spec):
     after_seconds: Count = 120
+    """How long a metric must fail before the floor begins, and work before it ends."""
     replicas: PositiveCount
+    """The floor."""
