@@ -33,7 +33,7 @@ _INTRODUCTION = """\
 is there. A quantity is a number as Kubernetes writes it (`500m`, `64Mi`), and a duration has a unit (`90s`,
 `1m30s`). `kubectl explain` shows the same text for both resources, and `trimtab crds` has every pattern and
 length limit."""
-_RESOURCES = {
+_RESOURCES: dict[str, tuple[str, type[BaseModel], type[BaseModel]]] = {
     "Autoscaler": ("autoscalers.md", AutoscalerSpec, AutoscalerStatus),
     "NodeGroup": ("nodes.md", NodeGroupSpec, NodeGroupStatus),
 }

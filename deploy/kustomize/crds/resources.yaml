@@ -63,21 +63,25 @@ spec:
                 description: Windows and rate limits. As in the HPA, leaving it out differs from `{}`.
                 properties:
                   scaleDown:
+                    description: For removing replicas.
                     properties:
                       policies:
                         description: How far the count may move in a period.
                         items:
                           properties:
                             periodSeconds:
+                              description: That period's length.
                               maximum: 1800
                               minimum: 1
                               type: integer
                             type:
+                              description: Whether `value` is a count or a percentage of the replicas.
                               enum:
                               - Pods
                               - Percent
                               type: string
                             value:
+                              description: The most that the count may move in a period.
                               maximum: 2147483647
                               minimum: 1
                               type: integer
@@ -119,21 +123,25 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                   scaleUp:
+                    description: For adding replicas.
                     properties:
                       policies:
                         description: How far the count may move in a period.
                         items:
                           properties:
                             periodSeconds:
+                              description: That period's length.
                               maximum: 1800
                               minimum: 1
                               type: integer
                             type:
+                              description: Whether `value` is a count or a percentage of the replicas.
                               enum:
                               - Pods
                               - Percent
                               type: string
                             value:
+                              description: The most that the count may move in a period.
                               maximum: 2147483647
                               minimum: 1
                               type: integer
@@ -180,10 +188,12 @@ spec:
                 properties:
                   afterSeconds:
                     default: 120
+                    description: How long a metric must fail before the floor begins, and work before it ends.
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   replicas:
+                    description: The floor.
                     maximum: 2147483647
                     minimum: 1
                     type: integer
@@ -226,6 +236,7 @@ spec:
                 items:
                   properties:
                     alert:
+                      description: A floor while an alert fires.
                       properties:
                         add:
                           description: Or a count or percentage to add to what ran when the alert began.
@@ -243,6 +254,7 @@ spec:
                           additionalProperties:
                             maxLength: 1024
                             type: string
+                          description: Labels that the alert must have too.
                           maxProperties: 32
                           type: object
                         name:
@@ -273,18 +285,22 @@ spec:
                       - message: set exactly one of replicas, add
                         rule: '[has(self.replicas), has(self.add)].exists_one(p, p)'
                     containerResource:
+                      description: One container's CPU or memory.
                       properties:
                         container:
+                          description: The one container of each pod that counts.
                           maxLength: 253
                           minLength: 1
                           pattern: ^[^/%]*[^/%.][^/%]*$
                           type: string
                         name:
+                          description: The resource.
                           enum:
                           - cpu
                           - memory
                           type: string
                         target:
+                          description: The average use to hold the pods at.
                           oneOf:
                           - required:
                             - averageUtilization
@@ -312,6 +328,7 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -341,10 +358,13 @@ spec:
                       - container
                       type: object
                     external:
+                      description: A metric that belongs to no object, such as a queue's depth.
                       properties:
                         metric:
+                          description: An external metric. Several series are summed.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -353,13 +373,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -367,6 +390,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -392,6 +416,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -399,6 +424,7 @@ spec:
                           - name
                           type: object
                         target:
+                          description: What to hold it at.
                           oneOf:
                           - required:
                             - value
@@ -426,6 +452,7 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -461,19 +488,23 @@ spec:
                       pattern: ^[^/%]*[^/%.][^/%]*$
                       type: string
                     object:
+                      description: A custom metric of another object, such as a Service.
                       properties:
                         describedObject:
+                          description: What the metric is about, in the same namespace.
                           properties:
                             apiVersion:
                               description: Only the group counts. Empty means whichever group has the kind.
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -483,8 +514,10 @@ spec:
                           - name
                           type: object
                         metric:
+                          description: A custom metric of that object.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -493,13 +526,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -507,6 +543,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -532,6 +569,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -556,6 +594,7 @@ spec:
                                   type:
                                     enum:
                                     - AverageValue
+                          description: What to hold it at.
                           properties:
                             averageUtilization:
                               description: Usage as a percentage of the pods' requests.
@@ -578,6 +617,8 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             type:
+                              description: '`Value` holds the metric at a level, and `AverageValue` shares it among
+                                the pods.'
                               enum:
                               - Value
                               - AverageValue
@@ -606,10 +647,13 @@ spec:
                       - target
                       type: object
                     pods:
+                      description: A custom metric, averaged over the pods.
                       properties:
                         metric:
+                          description: A custom metric of each pod.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -618,13 +662,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -632,6 +679,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -657,6 +705,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -664,6 +713,7 @@ spec:
                           - name
                           type: object
                         target:
+                          description: The average to hold the pods at.
                           properties:
                             averageUtilization:
                               description: Usage as a percentage of the pods' requests.
@@ -686,6 +736,7 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -715,6 +766,7 @@ spec:
                       - target
                       type: object
                     prometheus:
+                      description: The result of a query.
                       properties:
                         activation:
                           description: At or below this the metric is idle, and does not wake a workload. The default
@@ -760,6 +812,7 @@ spec:
                                   type:
                                     enum:
                                     - AverageValue
+                          description: What to hold the result at.
                           properties:
                             averageValue:
                               description: The share of the result for each replica.
@@ -777,6 +830,8 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             type:
+                              description: '`Value` holds the result at a level, and `AverageValue` shares it among
+                                the replicas.'
                               enum:
                               - Value
                               - AverageValue
@@ -819,12 +874,14 @@ spec:
                       - target
                       type: object
                     proportional:
+                      description: A floor that follows the cluster's size.
                       properties:
                         configMap:
                           description: cluster-proportional-autoscaler's ConfigMap, in the Autoscaler's namespace.
                             It is read live.
                           properties:
                             name:
+                              description: The ConfigMap's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -836,6 +893,7 @@ spec:
                           description: cluster-proportional-autoscaler's ladder mode. Each rung is [threshold, replicas].
                           properties:
                             coresToReplicas:
+                              description: Rungs by cores.
                               items:
                                 items:
                                   maximum: 2147483647
@@ -848,8 +906,10 @@ spec:
                               type: array
                             includeUnschedulableNodes:
                               default: false
+                              description: Count the nodes that are cordoned or not ready too.
                               type: boolean
                             nodesToReplicas:
+                              description: Rungs by nodes. The larger of the two counts wins.
                               items:
                                 items:
                                   maximum: 2147483647
@@ -866,10 +926,12 @@ spec:
                           properties:
                             coresPerReplica:
                               default: 0
+                              description: One replica for this many cores. 0 leaves cores out.
                               minimum: 0
                               type: number
                             includeUnschedulableNodes:
                               default: false
+                              description: Count the nodes that are cordoned or not ready too.
                               type: boolean
                             max:
                               default: 0
@@ -885,23 +947,28 @@ spec:
                               type: integer
                             nodesPerReplica:
                               default: 0
+                              description: One replica for this many nodes. The larger of the two counts wins.
                               minimum: 0
                               type: number
                             preventSinglePointFailure:
                               default: false
+                              description: At least 2 replicas when there is more than one node.
                               type: boolean
                           type: object
                         nodeSelector:
                           description: The nodes to count. The default is all.
                           properties:
                             matchExpressions:
+                              description: Further requirements, which must all hold.
                               items:
                                 properties:
                                   key:
+                                    description: The label.
                                     maxLength: 317
                                     pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
+                                    description: How it is compared.
                                     enum:
                                     - In
                                     - NotIn
@@ -909,6 +976,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 63
                                       pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -934,6 +1002,7 @@ spec:
                                 maxLength: 63
                                 pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                              description: Labels that must have exactly these values.
                               maxProperties: 64
                               type: object
                           type: object
@@ -942,13 +1011,16 @@ spec:
                       - message: set exactly one of linear, ladder, configMap
                         rule: '[has(self.linear), has(self.ladder), has(self.configMap)].exists_one(p, p)'
                     resource:
+                      description: The pods' CPU or memory.
                       properties:
                         name:
+                          description: The resource.
                           enum:
                           - cpu
                           - memory
                           type: string
                         target:
+                          description: The average use to hold the pods at.
                           oneOf:
                           - required:
                             - averageUtilization
@@ -976,6 +1048,7 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -1004,6 +1077,7 @@ spec:
                       - target
                       type: object
                     schedule:
+                      description: A floor or a ceiling between two cron times.
                       properties:
                         end:
                           description: The window ends just before this minute.
@@ -1028,6 +1102,7 @@ spec:
                           type: string
                         timeZone:
                           default: UTC
+                          description: An IANA name, such as Europe/Paris.
                           maxLength: 64
                           type: string
                       required:
@@ -1042,6 +1117,7 @@ spec:
                       - message: start and end must differ
                         rule: self.start != self.end
                     type:
+                      description: Which of the fields below is set.
                       enum:
                       - Resource
                       - ContainerResource
@@ -1112,11 +1188,13 @@ spec:
                     maxLength: 317
                     type: string
                   kind:
+                    description: Such as Deployment.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[^/%]*[^/%.][^/%]*$
                     type: string
                   name:
+                    description: The object's name.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1148,25 +1226,32 @@ spec:
           status:
             properties:
               conditions:
+                description: What is well and what is not, each with a reason and a message.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When `status` last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in a sentence.
                       maxLength: 2048
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this was made from.
                       type: integer
                     reason:
+                      description: Why, in a word.
                       type: string
                     status:
+                      description: Whether it holds.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
+                      description: What the condition is about.
                       type: string
                   required:
                   - type
@@ -1180,33 +1265,43 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentMetrics:
+                description: As in an HPA's status, for the five types that it has.
                 items:
                   properties:
                     containerResource:
+                      description: For the type ContainerResource.
                       properties:
                         container:
+                          description: As in the spec.
                           type: string
                         current:
+                          description: What was measured.
                           properties:
                             averageUtilization:
+                              description: As a percentage of the pods' requests.
                               type: integer
                             averageValue:
+                              description: For each pod.
                               type: string
                             value:
+                              description: For the workload as a whole.
                               type: string
                           type: object
                         describedObject:
+                          description: As in the spec.
                           properties:
                             apiVersion:
                               description: Only the group counts. Empty means whichever group has the kind.
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1216,8 +1311,10 @@ spec:
                           - name
                           type: object
                         metric:
+                          description: As in the spec.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1226,13 +1323,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1240,6 +1340,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -1265,6 +1366,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -1272,35 +1374,45 @@ spec:
                           - name
                           type: object
                         name:
+                          description: As in the spec.
                           type: string
                       required:
                       - current
                       type: object
                     external:
+                      description: For the type External.
                       properties:
                         container:
+                          description: As in the spec.
                           type: string
                         current:
+                          description: What was measured.
                           properties:
                             averageUtilization:
+                              description: As a percentage of the pods' requests.
                               type: integer
                             averageValue:
+                              description: For each pod.
                               type: string
                             value:
+                              description: For the workload as a whole.
                               type: string
                           type: object
                         describedObject:
+                          description: As in the spec.
                           properties:
                             apiVersion:
                               description: Only the group counts. Empty means whichever group has the kind.
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1310,8 +1422,10 @@ spec:
                           - name
                           type: object
                         metric:
+                          description: As in the spec.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1320,13 +1434,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1334,6 +1451,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -1359,6 +1477,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -1366,35 +1485,45 @@ spec:
                           - name
                           type: object
                         name:
+                          description: As in the spec.
                           type: string
                       required:
                       - current
                       type: object
                     object:
+                      description: For the type Object.
                       properties:
                         container:
+                          description: As in the spec.
                           type: string
                         current:
+                          description: What was measured.
                           properties:
                             averageUtilization:
+                              description: As a percentage of the pods' requests.
                               type: integer
                             averageValue:
+                              description: For each pod.
                               type: string
                             value:
+                              description: For the workload as a whole.
                               type: string
                           type: object
                         describedObject:
+                          description: As in the spec.
                           properties:
                             apiVersion:
                               description: Only the group counts. Empty means whichever group has the kind.
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1404,8 +1533,10 @@ spec:
                           - name
                           type: object
                         metric:
+                          description: As in the spec.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1414,13 +1545,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1428,6 +1562,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -1453,6 +1588,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -1460,35 +1596,45 @@ spec:
                           - name
                           type: object
                         name:
+                          description: As in the spec.
                           type: string
                       required:
                       - current
                       type: object
                     pods:
+                      description: For the type Pods.
                       properties:
                         container:
+                          description: As in the spec.
                           type: string
                         current:
+                          description: What was measured.
                           properties:
                             averageUtilization:
+                              description: As a percentage of the pods' requests.
                               type: integer
                             averageValue:
+                              description: For each pod.
                               type: string
                             value:
+                              description: For the workload as a whole.
                               type: string
                           type: object
                         describedObject:
+                          description: As in the spec.
                           properties:
                             apiVersion:
                               description: Only the group counts. Empty means whichever group has the kind.
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1498,8 +1644,10 @@ spec:
                           - name
                           type: object
                         metric:
+                          description: As in the spec.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1508,13 +1656,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1522,6 +1673,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -1547,6 +1699,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -1554,35 +1707,45 @@ spec:
                           - name
                           type: object
                         name:
+                          description: As in the spec.
                           type: string
                       required:
                       - current
                       type: object
                     resource:
+                      description: For the type Resource.
                       properties:
                         container:
+                          description: As in the spec.
                           type: string
                         current:
+                          description: What was measured.
                           properties:
                             averageUtilization:
+                              description: As a percentage of the pods' requests.
                               type: integer
                             averageValue:
+                              description: For each pod.
                               type: string
                             value:
+                              description: For the workload as a whole.
                               type: string
                           type: object
                         describedObject:
+                          description: As in the spec.
                           properties:
                             apiVersion:
                               description: Only the group counts. Empty means whichever group has the kind.
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1592,8 +1755,10 @@ spec:
                           - name
                           type: object
                         metric:
+                          description: As in the spec.
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1602,13 +1767,16 @@ spec:
                               description: Narrows the series that make up the metric.
                               properties:
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1616,6 +1784,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 63
                                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -1641,6 +1810,7 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -1648,11 +1818,13 @@ spec:
                           - name
                           type: object
                         name:
+                          description: As in the spec.
                           type: string
                       required:
                       - current
                       type: object
                     type:
+                      description: Which of the fields below is set.
                       enum:
                       - Resource
                       - ContainerResource
@@ -1670,20 +1842,25 @@ spec:
                 maxItems: 32
                 type: array
               currentReplicas:
+                description: The workload's count.
                 type: integer
               decisions:
                 description: The last few changes, oldest first, each with its reason.
                 items:
                   properties:
                     fromReplicas:
+                      description: The count before.
                       type: integer
                     reason:
+                      description: Why, in a sentence.
                       maxLength: 2048
                       type: string
                     time:
+                      description: When the count changed.
                       format: date-time
                       type: string
                     toReplicas:
+                      description: The count after.
                       type: integer
                   required:
                   - time
@@ -1704,25 +1881,32 @@ spec:
                 maxItems: 16
                 type: array
               lastScaleTime:
+                description: When trimtab last changed the count.
                 format: date-time
                 type: string
               memory:
                 description: What a new leader needs in order to carry on.
                 properties:
                   alerts:
+                    description: The alerts that are firing or held.
                     items:
                       properties:
                         baseReplicas:
+                          description: What ran when the alert began.
                           type: integer
                         ended:
+                          description: When it stopped firing.
                           format: date-time
                           type: string
                         key:
+                          description: Which Alert metric this is.
                           type: string
                         since:
+                          description: When its latest addition was made.
                           format: date-time
                           type: string
                         steps:
+                          description: How many additions it has made.
                           type: integer
                       required:
                       - key
@@ -1735,15 +1919,19 @@ spec:
                     description: trimtab set the count to 0, and may wake it. Any other 0 is a person's pause.
                     type: boolean
                   failingSince:
+                    description: Since when a metric has been failing, for `fallback`.
                     format: date-time
                     type: string
                   idleSeenUntil:
+                    description: Until when that was seen. Time that nobody watched does not count.
                     format: date-time
                     type: string
                   idleSince:
+                    description: Since when every metric has been idle.
                     format: date-time
                     type: string
                   maxReplicasFrom:
+                    description: That query's last result.
                     type: integer
                   ownReplicas:
                     description: The count that trimtab last left the workload at.
@@ -1752,8 +1940,10 @@ spec:
                     description: What was added for a node's drain, and goes again after it.
                     properties:
                       fromReplicas:
+                        description: The count that the workload would have had.
                         type: integer
                       toReplicas:
+                        description: The count with the spare replicas.
                         type: integer
                     required:
                     - fromReplicas
@@ -1769,6 +1959,7 @@ spec:
                 format: date-time
                 type: string
               observedGeneration:
+                description: The generation of the spec that this was made from.
                 type: integer
               observedTime:
                 description: When the decision shown here was made. The leader decides more often than it writes.
@@ -1780,13 +1971,17 @@ spec:
                 items:
                   properties:
                     ceiling:
+                      description: The ceiling that it proposes.
                       type: integer
                     error:
+                      description: Why it has no proposal.
                       maxLength: 2048
                       type: string
                     name:
+                      description: The entry's name.
                       type: string
                     note:
+                      description: Anything else that bears on the proposal.
                       maxLength: 2048
                       type: string
                     replicas:
@@ -1797,10 +1992,13 @@ spec:
                       maxLength: 2048
                       type: string
                     target:
+                      description: What the value is compared with.
                       type: string
                     type:
+                      description: The entry's type.
                       type: string
                     value:
+                      description: What was measured.
                       type: string
                   required:
                   - name
@@ -1813,11 +2011,14 @@ spec:
                 items:
                   properties:
                     fromReplicas:
+                      description: The count before.
                       type: integer
                     time:
+                      description: When the count changed.
                       format: date-time
                       type: string
                     toReplicas:
+                      description: The count after.
                       type: integer
                   required:
                   - time
@@ -1992,6 +2193,7 @@ spec:
                 description: What is left out comes from Cluster Autoscaler's tags on the group, then from the settings.
                 properties:
                   unneededSeconds:
+                    description: How long a node must be unneeded before it goes.
                     maximum: 2147483647
                     minimum: 0
                     type: integer
@@ -2020,6 +2222,7 @@ spec:
                         - {}
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-preserve-unknown-fields: true
+                    description: A new node's room for pods, by resource.
                     maxProperties: 64
                     type: object
                   labels:
@@ -2027,22 +2230,27 @@ spec:
                       maxLength: 63
                       pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                    description: Those of a new node.
                     maxProperties: 128
                     type: object
                   taints:
+                    description: Those of a new node.
                     items:
                       properties:
                         effect:
+                          description: Its effect.
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
                         key:
+                          description: The taint's key.
                           maxLength: 317
                           pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         value:
+                          description: Its value.
                           maxLength: 63
                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
@@ -2076,12 +2284,14 @@ spec:
                       description: The group has been backed off for it, once.
                       type: boolean
                     name:
+                      description: What the provider calls the machine.
                       type: string
                     ordered:
                       description: It was seen to start, so it is not an old machine whose node goes by another
                         name.
                       type: boolean
                     since:
+                      description: When the wait began.
                       format: date-time
                       type: string
                   required:
@@ -2091,13 +2301,17 @@ spec:
                 maxItems: 1000
                 type: array
               backOff:
+                description: After a failure to grow, the group is left alone for a while.
                 properties:
                   failedAt:
+                    description: When it did.
                     format: date-time
                     type: string
                   failures:
+                    description: How many times in a row.
                     type: integer
                   reason:
+                    description: What failed.
                     maxLength: 2048
                     type: string
                   until:
@@ -2110,30 +2324,38 @@ spec:
                 - until
                 type: object
               capacityType:
+                description: The capacity type in force.
                 enum:
                 - OnDemand
                 - Spot
                 type: string
               conditions:
+                description: What is well and what is not, each with a reason and a message.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When `status` last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in a sentence.
                       maxLength: 2048
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this was made from.
                       type: integer
                     reason:
+                      description: Why, in a word.
                       type: string
                     status:
+                      description: Whether it holds.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
+                      description: What the condition is about.
                       type: string
                   required:
                   - type
@@ -2150,11 +2372,14 @@ spec:
                 description: After a consolidation that the scheduler undid.
                 properties:
                   failedAt:
+                    description: When it did.
                     format: date-time
                     type: string
                   failures:
+                    description: How many times in a row.
                     type: integer
                   reason:
+                    description: What failed.
                     maxLength: 2048
                     type: string
                   until:
@@ -2174,15 +2399,20 @@ spec:
                   it is sent.
                 properties:
                   accepted:
+                    description: The provider has taken the request.
                     type: boolean
                   count:
+                    description: How many machines to add.
                     type: integer
                   fromSize:
+                    description: The group's target size before.
                     type: integer
                   time:
+                    description: When it was decided.
                     format: date-time
                     type: string
                   token:
+                    description: It makes a repeat of the request harmless.
                     type: string
                 required:
                 - token
@@ -2196,20 +2426,25 @@ spec:
                   allocatable:
                     additionalProperties:
                       type: string
+                    description: The node's room for pods, by resource.
                     type: object
                   attachLimits:
                     additionalProperties:
                       type: integer
+                    description: The most volumes, by CSI driver.
                     type: object
                   revision:
+                    description: The template's revision that this holds for.
                     type: string
                 type: object
               maxSize:
+                description: The upper of those bounds.
                 type: integer
               minSize:
                 description: 'The bounds in force: the spec''s, within the cloud''s.'
                 type: integer
               nodes:
+                description: Why each member stays or goes.
                 items:
                   properties:
                     dueAt:
@@ -2221,14 +2456,17 @@ spec:
                       format: date-time
                       type: string
                     message:
+                      description: The reason, in a sentence.
                       maxLength: 2048
                       type: string
                     name:
+                      description: The node's name.
                       type: string
                     reason:
                       description: In a word, why the node stays or goes.
                       type: string
                     unneededSince:
+                      description: Since when the cluster could do without it.
                       format: date-time
                       type: string
                     utilization:
@@ -2241,14 +2479,17 @@ spec:
                 maxItems: 1000
                 type: array
               observedGeneration:
+                description: The generation of the spec that this was made from.
                 type: integer
               observedTime:
                 description: When the decision shown here was made. The leader decides more often than it writes.
                 format: date-time
                 type: string
               priority:
+                description: The priority in force.
                 type: integer
               readyNodes:
+                description: Members that can take pods.
                 type: integer
               refreshed:
                 description: The value of the annotation trimtab.dev/refresh that this status answers.
@@ -2258,6 +2499,7 @@ spec:
                 items:
                   properties:
                     cause:
+                      description: Why it goes.
                       enum:
                       - Empty
                       - Underused
@@ -2265,10 +2507,13 @@ spec:
                       - Replace
                       type: string
                     instance:
+                      description: What the provider calls its machine.
                       type: string
                     node:
+                      description: The node's name.
                       type: string
                     phase:
+                      description: How far that has come.
                       enum:
                       - Replacing
                       - Draining
@@ -2282,14 +2527,18 @@ spec:
                       format: date-time
                       type: string
                     started:
+                      description: When the removal began.
                       format: date-time
                       type: string
                     surges:
+                      description: The spare replicas that the drain asks for.
                       items:
                         properties:
                           autoscaler:
+                            description: Its name.
                             type: string
                           namespace:
+                            description: The Autoscaler's namespace.
                             type: string
                           replicas:
                             description: The floor that the Autoscaler is asked to keep while this entry stands.
@@ -2327,21 +2576,28 @@ spec:
                   allocatable:
                     additionalProperties:
                       type: string
+                    description: A new node's room for pods, by resource.
                     type: object
                   labels:
                     additionalProperties:
                       type: string
+                    description: Those of a new node.
                     type: object
                   revision:
+                    description: It changes whenever new machines may differ from earlier ones.
                     type: string
                   taints:
+                    description: Those of a new node.
                     items:
                       properties:
                         effect:
+                          description: Its effect.
                           type: string
                         key:
+                          description: The taint's key.
                           type: string
                         value:
+                          description: Its value.
                           type: string
                       required:
                       - key
@@ -2350,6 +2606,7 @@ spec:
                     maxItems: 256
                     type: array
                   zones:
+                    description: Where a new node may start.
                     items:
                       type: string
                     maxItems: 256
@@ -2364,8 +2621,10 @@ spec:
                   description: Unschedulable pods that are alike, and what this group does for them.
                   properties:
                     count:
+                      description: How many there are.
                       type: integer
                     examples:
+                      description: A few of their names.
                       items:
                         type: string
                       maxItems: 5
@@ -2374,9 +2633,11 @@ spec:
                       description: This group has, or is getting, room for some of them.
                       type: boolean
                     message:
+                      description: What the group does for them, or why it cannot help.
                       maxLength: 2048
                       type: string
                     namespace:
+                      description: The pods' namespace.
                       type: string
                     owner:
                       description: Their controller, as Kind/name.

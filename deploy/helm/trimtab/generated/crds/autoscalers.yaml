@@ -66,11 +66,13 @@ spec:
                     maxLength: 317
                     type: string
                   kind:
+                    description: Such as Deployment.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[^/%]*[^/%.][^/%]*$
                     type: string
                   name:
+                    description: The object's name.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[^/%]*[^/%.][^/%]*$
@@ -103,6 +105,7 @@ spec:
                 items:
                   properties:
                     type:
+                      description: Which of the fields below is set.
                       enum:
                       - Resource
                       - ContainerResource
@@ -124,6 +127,7 @@ spec:
                     resource:
                       properties:
                         name:
+                          description: The resource.
                           enum:
                           - cpu
                           - memory
@@ -136,6 +140,7 @@ spec:
                             - averageValue
                           properties:
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -179,13 +184,16 @@ spec:
                           required:
                           - type
                           type: object
+                          description: The average use to hold the pods at.
                       required:
                       - name
                       - target
                       type: object
+                      description: The pods' CPU or memory.
                     containerResource:
                       properties:
                         name:
+                          description: The resource.
                           enum:
                           - cpu
                           - memory
@@ -198,6 +206,7 @@ spec:
                             - averageValue
                           properties:
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -241,7 +250,9 @@ spec:
                           required:
                           - type
                           type: object
+                          description: The average use to hold the pods at.
                         container:
+                          description: The one container of each pod that counts.
                           maxLength: 253
                           minLength: 1
                           pattern: ^[^/%]*[^/%.][^/%]*$
@@ -251,11 +262,13 @@ spec:
                       - target
                       - container
                       type: object
+                      description: One container's CPU or memory.
                     pods:
                       properties:
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -267,16 +280,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -291,6 +308,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -309,9 +327,11 @@ spec:
                           required:
                           - name
                           type: object
+                          description: A custom metric of each pod.
                         target:
                           properties:
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -356,10 +376,12 @@ spec:
                           - type
                           - averageValue
                           type: object
+                          description: The average to hold the pods at.
                       required:
                       - metric
                       - target
                       type: object
+                      description: A custom metric, averaged over the pods.
                     object:
                       properties:
                         describedObject:
@@ -369,11 +391,13 @@ spec:
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -382,9 +406,11 @@ spec:
                           - kind
                           - name
                           type: object
+                          description: What the metric is about, in the same namespace.
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -396,16 +422,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -420,6 +450,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -438,6 +469,7 @@ spec:
                           required:
                           - name
                           type: object
+                          description: A custom metric of that object.
                         target:
                           allOf:
                           - anyOf:
@@ -458,6 +490,8 @@ spec:
                                     - AverageValue
                           properties:
                             type:
+                              description: '`Value` holds the metric at a level, and `AverageValue` shares it among
+                                the pods.'
                               enum:
                               - Value
                               - AverageValue
@@ -500,16 +534,19 @@ spec:
                           required:
                           - type
                           type: object
+                          description: What to hold it at.
                       required:
                       - describedObject
                       - metric
                       - target
                       type: object
+                      description: A custom metric of another object, such as a Service.
                     external:
                       properties:
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -521,16 +558,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -545,6 +586,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -563,6 +605,7 @@ spec:
                           required:
                           - name
                           type: object
+                          description: An external metric. Several series are summed.
                         target:
                           oneOf:
                           - required:
@@ -571,6 +614,7 @@ spec:
                             - averageValue
                           properties:
                             type:
+                              description: Which kind of target is given.
                               enum:
                               - Utilization
                               - Value
@@ -614,10 +658,12 @@ spec:
                           required:
                           - type
                           type: object
+                          description: What to hold it at.
                       required:
                       - metric
                       - target
                       type: object
+                      description: A metric that belongs to no object, such as a queue's depth.
                     prometheus:
                       properties:
                         query:
@@ -651,6 +697,8 @@ spec:
                                     - AverageValue
                           properties:
                             type:
+                              description: '`Value` holds the result at a level, and `AverageValue` shares it among
+                                the replicas.'
                               enum:
                               - Value
                               - AverageValue
@@ -688,6 +736,7 @@ spec:
                           required:
                           - type
                           type: object
+                          description: What to hold the result at.
                         activation:
                           maxItems: 0
                           maxLength: 64
@@ -722,6 +771,7 @@ spec:
                       - query
                       - target
                       type: object
+                      description: The result of a query.
                     alert:
                       properties:
                         name:
@@ -733,6 +783,7 @@ spec:
                           additionalProperties:
                             maxLength: 1024
                             type: string
+                          description: Labels that the alert must have too.
                           maxProperties: 32
                           type: object
                         replicas:
@@ -769,6 +820,7 @@ spec:
                       x-kubernetes-validations:
                       - message: set exactly one of replicas, add
                         rule: '[has(self.replicas), has(self.add)].exists_one(p, p)'
+                      description: A floor while an alert fires.
                     schedule:
                       properties:
                         start:
@@ -783,6 +835,7 @@ spec:
                           type: string
                         timeZone:
                           default: UTC
+                          description: An IANA name, such as Europe/Paris.
                           maxLength: 64
                           type: string
                         minReplicas:
@@ -807,6 +860,7 @@ spec:
                         rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
                       - message: start and end must differ
                         rule: self.start != self.end
+                      description: A floor or a ceiling between two cron times.
                     proportional:
                       properties:
                         linear:
@@ -814,10 +868,12 @@ spec:
                           properties:
                             coresPerReplica:
                               default: 0
+                              description: One replica for this many cores. 0 leaves cores out.
                               minimum: 0
                               type: number
                             nodesPerReplica:
                               default: 0
+                              description: One replica for this many nodes. The larger of the two counts wins.
                               minimum: 0
                               type: number
                             min:
@@ -834,15 +890,18 @@ spec:
                               type: integer
                             preventSinglePointFailure:
                               default: false
+                              description: At least 2 replicas when there is more than one node.
                               type: boolean
                             includeUnschedulableNodes:
                               default: false
+                              description: Count the nodes that are cordoned or not ready too.
                               type: boolean
                           type: object
                         ladder:
                           description: cluster-proportional-autoscaler's ladder mode. Each rung is [threshold, replicas].
                           properties:
                             coresToReplicas:
+                              description: Rungs by cores.
                               items:
                                 items:
                                   maximum: 2147483647
@@ -854,6 +913,7 @@ spec:
                               maxItems: 256
                               type: array
                             nodesToReplicas:
+                              description: Rungs by nodes. The larger of the two counts wins.
                               items:
                                 items:
                                   maximum: 2147483647
@@ -866,11 +926,13 @@ spec:
                               type: array
                             includeUnschedulableNodes:
                               default: false
+                              description: Count the nodes that are cordoned or not ready too.
                               type: boolean
                           type: object
                         configMap:
                           properties:
                             name:
+                              description: The ConfigMap's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -887,16 +949,20 @@ spec:
                                 maxLength: 63
                                 pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                              description: Labels that must have exactly these values.
                               maxProperties: 64
                               type: object
                             matchExpressions:
+                              description: Further requirements, which must all hold.
                               items:
                                 properties:
                                   key:
+                                    description: The label.
                                     maxLength: 317
                                     pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
+                                    description: How it is compared.
                                     enum:
                                     - In
                                     - NotIn
@@ -911,6 +977,7 @@ spec:
                                     maxItems: 256
                                     minItems: 1
                                     type: array
+                                    description: For `In` and `NotIn`.
                                 required:
                                 - key
                                 - operator
@@ -930,6 +997,7 @@ spec:
                       x-kubernetes-validations:
                       - message: set exactly one of linear, ladder, configMap
                         rule: '[has(self.linear), has(self.ladder), has(self.configMap)].exists_one(p, p)'
+                      description: A floor that follows the cluster's size.
                   required:
                   - type
                   type: object
@@ -989,15 +1057,18 @@ spec:
                         items:
                           properties:
                             type:
+                              description: Whether `value` is a count or a percentage of the replicas.
                               enum:
                               - Pods
                               - Percent
                               type: string
                             value:
+                              description: The most that the count may move in a period.
                               maximum: 2147483647
                               minimum: 1
                               type: integer
                             periodSeconds:
+                              description: That period's length.
                               maximum: 1800
                               minimum: 1
                               type: integer
@@ -1026,6 +1097,7 @@ spec:
                         description: The fraction by which a metric may miss its target before the count moves.
                           The default is 0.1.
                     type: object
+                    description: For adding replicas.
                   scaleDown:
                     properties:
                       stabilizationWindowSeconds:
@@ -1045,15 +1117,18 @@ spec:
                         items:
                           properties:
                             type:
+                              description: Whether `value` is a count or a percentage of the replicas.
                               enum:
                               - Pods
                               - Percent
                               type: string
                             value:
+                              description: The most that the count may move in a period.
                               maximum: 2147483647
                               minimum: 1
                               type: integer
                             periodSeconds:
+                              description: That period's length.
                               maximum: 1800
                               minimum: 1
                               type: integer
@@ -1082,6 +1157,7 @@ spec:
                         description: The fraction by which a metric may miss its target before the count moves.
                           The default is 0.1.
                     type: object
+                    description: For removing replicas.
                 type: object
                 description: Windows and rate limits. As in the HPA, leaving it out differs from `{}`.
               idleSeconds:
@@ -1096,10 +1172,12 @@ spec:
                 properties:
                   afterSeconds:
                     default: 120
+                    description: How long a metric must fail before the floor begins, and work before it ends.
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   replicas:
+                    description: The floor.
                     maximum: 2147483647
                     minimum: 1
                     type: integer
@@ -1149,11 +1227,13 @@ spec:
             properties:
               observedGeneration:
                 type: integer
+                description: The generation of the spec that this was made from.
               reference:
                 type: string
                 description: The workload, as Kind/name.
               currentReplicas:
                 type: integer
+                description: The workload's count.
               desiredReplicas:
                 type: integer
                 description: What trimtab decided, also in Observe mode.
@@ -1201,29 +1281,39 @@ spec:
                   idleSince:
                     format: date-time
                     type: string
+                    description: Since when every metric has been idle.
                   idleSeenUntil:
                     format: date-time
                     type: string
+                    description: Until when that was seen. Time that nobody watched does not count.
                   failingSince:
                     format: date-time
                     type: string
+                    description: Since when a metric has been failing, for `fallback`.
                   maxReplicasFrom:
                     type: integer
+                    description: That query's last result.
                   alerts:
+                    description: The alerts that are firing or held.
                     items:
                       properties:
                         key:
+                          description: Which Alert metric this is.
                           type: string
                         baseReplicas:
+                          description: What ran when the alert began.
                           type: integer
                         since:
+                          description: When its latest addition was made.
                           format: date-time
                           type: string
                         steps:
+                          description: How many additions it has made.
                           type: integer
                         ended:
                           format: date-time
                           type: string
+                          description: When it stopped firing.
                       required:
                       - key
                       - baseReplicas
@@ -1234,8 +1324,10 @@ spec:
                   surge:
                     properties:
                       fromReplicas:
+                        description: The count that the workload would have had.
                         type: integer
                       toReplicas:
+                        description: The count with the spare replicas.
                         type: integer
                     required:
                     - fromReplicas
@@ -1246,10 +1338,13 @@ spec:
               lastScaleTime:
                 format: date-time
                 type: string
+                description: When trimtab last changed the count.
               currentMetrics:
+                description: As in an HPA's status, for the five types that it has.
                 items:
                   properties:
                     type:
+                      description: Which of the fields below is set.
                       enum:
                       - Resource
                       - ContainerResource
@@ -1265,8 +1360,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: As in the spec.
                         container:
                           type: string
+                          description: As in the spec.
                         describedObject:
                           properties:
                             apiVersion:
@@ -1274,11 +1371,13 @@ spec:
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1287,9 +1386,11 @@ spec:
                           - kind
                           - name
                           type: object
+                          description: As in the spec.
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1301,16 +1402,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1325,6 +1430,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -1343,24 +1449,32 @@ spec:
                           required:
                           - name
                           type: object
+                          description: As in the spec.
                         current:
                           properties:
                             value:
                               type: string
+                              description: For the workload as a whole.
                             averageValue:
                               type: string
+                              description: For each pod.
                             averageUtilization:
                               type: integer
+                              description: As a percentage of the pods' requests.
                           type: object
+                          description: What was measured.
                       required:
                       - current
                       type: object
+                      description: For the type Resource.
                     containerResource:
                       properties:
                         name:
                           type: string
+                          description: As in the spec.
                         container:
                           type: string
+                          description: As in the spec.
                         describedObject:
                           properties:
                             apiVersion:
@@ -1368,11 +1482,13 @@ spec:
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1381,9 +1497,11 @@ spec:
                           - kind
                           - name
                           type: object
+                          description: As in the spec.
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1395,16 +1513,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1419,6 +1541,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -1437,24 +1560,32 @@ spec:
                           required:
                           - name
                           type: object
+                          description: As in the spec.
                         current:
                           properties:
                             value:
                               type: string
+                              description: For the workload as a whole.
                             averageValue:
                               type: string
+                              description: For each pod.
                             averageUtilization:
                               type: integer
+                              description: As a percentage of the pods' requests.
                           type: object
+                          description: What was measured.
                       required:
                       - current
                       type: object
+                      description: For the type ContainerResource.
                     pods:
                       properties:
                         name:
                           type: string
+                          description: As in the spec.
                         container:
                           type: string
+                          description: As in the spec.
                         describedObject:
                           properties:
                             apiVersion:
@@ -1462,11 +1593,13 @@ spec:
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1475,9 +1608,11 @@ spec:
                           - kind
                           - name
                           type: object
+                          description: As in the spec.
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1489,16 +1624,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1513,6 +1652,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -1531,24 +1671,32 @@ spec:
                           required:
                           - name
                           type: object
+                          description: As in the spec.
                         current:
                           properties:
                             value:
                               type: string
+                              description: For the workload as a whole.
                             averageValue:
                               type: string
+                              description: For each pod.
                             averageUtilization:
                               type: integer
+                              description: As a percentage of the pods' requests.
                           type: object
+                          description: What was measured.
                       required:
                       - current
                       type: object
+                      description: For the type Pods.
                     object:
                       properties:
                         name:
                           type: string
+                          description: As in the spec.
                         container:
                           type: string
+                          description: As in the spec.
                         describedObject:
                           properties:
                             apiVersion:
@@ -1556,11 +1704,13 @@ spec:
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1569,9 +1719,11 @@ spec:
                           - kind
                           - name
                           type: object
+                          description: As in the spec.
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1583,16 +1735,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1607,6 +1763,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -1625,24 +1782,32 @@ spec:
                           required:
                           - name
                           type: object
+                          description: As in the spec.
                         current:
                           properties:
                             value:
                               type: string
+                              description: For the workload as a whole.
                             averageValue:
                               type: string
+                              description: For each pod.
                             averageUtilization:
                               type: integer
+                              description: As a percentage of the pods' requests.
                           type: object
+                          description: What was measured.
                       required:
                       - current
                       type: object
+                      description: For the type Object.
                     external:
                       properties:
                         name:
                           type: string
+                          description: As in the spec.
                         container:
                           type: string
+                          description: As in the spec.
                         describedObject:
                           properties:
                             apiVersion:
@@ -1650,11 +1815,13 @@ spec:
                               maxLength: 317
                               type: string
                             kind:
+                              description: Such as Deployment.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1663,9 +1830,11 @@ spec:
                           - kind
                           - name
                           type: object
+                          description: As in the spec.
                         metric:
                           properties:
                             name:
+                              description: As the metrics API calls it.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[^/%]*[^/%.][^/%]*$
@@ -1677,16 +1846,20 @@ spec:
                                     maxLength: 63
                                     pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                  description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
                                 matchExpressions:
+                                  description: Further requirements, which must all hold.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                         type: string
                                       operator:
+                                        description: How it is compared.
                                         enum:
                                         - In
                                         - NotIn
@@ -1701,6 +1874,7 @@ spec:
                                         maxItems: 256
                                         minItems: 1
                                         type: array
+                                        description: For `In` and `NotIn`.
                                     required:
                                     - key
                                     - operator
@@ -1719,18 +1893,24 @@ spec:
                           required:
                           - name
                           type: object
+                          description: As in the spec.
                         current:
                           properties:
                             value:
                               type: string
+                              description: For the workload as a whole.
                             averageValue:
                               type: string
+                              description: For each pod.
                             averageUtilization:
                               type: integer
+                              description: As a percentage of the pods' requests.
                           type: object
+                          description: What was measured.
                       required:
                       - current
                       type: object
+                      description: For the type External.
                   required:
                   - type
                   type: object
@@ -1742,8 +1922,10 @@ spec:
                 items:
                   properties:
                     name:
+                      description: The entry's name.
                       type: string
                     type:
+                      description: The entry's type.
                       type: string
                     source:
                       maxLength: 2048
@@ -1751,19 +1933,24 @@ spec:
                       description: The rule and query, the request, the window or the parameters behind the proposal.
                     value:
                       type: string
+                      description: What was measured.
                     target:
                       type: string
+                      description: What the value is compared with.
                     replicas:
                       type: integer
                       description: The floor that it proposes.
                     ceiling:
                       type: integer
+                      description: The ceiling that it proposes.
                     error:
                       maxLength: 2048
                       type: string
+                      description: Why it has no proposal.
                     note:
                       maxLength: 2048
                       type: string
+                      description: Anything else that bears on the proposal.
                   required:
                   - name
                   - type
@@ -1775,13 +1962,17 @@ spec:
                 items:
                   properties:
                     time:
+                      description: When the count changed.
                       format: date-time
                       type: string
                     fromReplicas:
+                      description: The count before.
                       type: integer
                     toReplicas:
+                      description: The count after.
                       type: integer
                     reason:
+                      description: Why, in a sentence.
                       maxLength: 2048
                       type: string
                   required:
@@ -1797,11 +1988,14 @@ spec:
                 items:
                   properties:
                     time:
+                      description: When the count changed.
                       format: date-time
                       type: string
                     fromReplicas:
+                      description: The count before.
                       type: integer
                     toReplicas:
+                      description: The count after.
                       type: integer
                   required:
                   - time
@@ -1811,24 +2005,31 @@ spec:
                 maxItems: 64
                 type: array
               conditions:
+                description: What is well and what is not, each with a reason and a message.
                 items:
                   properties:
                     type:
+                      description: What the condition is about.
                       type: string
                     status:
+                      description: Whether it holds.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
+                      description: Why, in a word.
                       type: string
                     message:
+                      description: Why, in a sentence.
                       maxLength: 2048
                       type: string
                     observedGeneration:
                       type: integer
+                      description: The generation of the spec that this was made from.
                     lastTransitionTime:
+                      description: When `status` last changed.
                       format: date-time
                       type: string
                   required:

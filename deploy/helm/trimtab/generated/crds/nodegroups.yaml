@@ -127,20 +127,25 @@ spec:
                       maxLength: 63
                       pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                    description: Those of a new node.
                     maxProperties: 128
                     type: object
                   taints:
+                    description: Those of a new node.
                     items:
                       properties:
                         key:
+                          description: The taint's key.
                           maxLength: 317
                           pattern: ^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         value:
+                          description: Its value.
                           maxLength: 63
                           pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                         effect:
+                          description: Its effect.
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
@@ -166,6 +171,7 @@ spec:
                         - {}
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-preserve-unknown-fields: true
+                    description: A new node's room for pods, by resource.
                     maxProperties: 64
                     type: object
                 type: object
@@ -184,6 +190,7 @@ spec:
                     maximum: 2147483647
                     minimum: 0
                     type: integer
+                    description: How long a node must be unneeded before it goes.
                 type: object
               consolidation:
                 properties:
@@ -215,6 +222,7 @@ spec:
             properties:
               observedGeneration:
                 type: integer
+                description: The generation of the spec that this was made from.
               state:
                 type: string
                 description: In a word, what the group is doing or what stops it. The conditions say more.
@@ -234,13 +242,16 @@ spec:
                 description: 'The bounds in force: the spec''s, within the cloud''s.'
               maxSize:
                 type: integer
+                description: The upper of those bounds.
               priority:
                 type: integer
+                description: The priority in force.
               capacityType:
                 enum:
                 - OnDemand
                 - Spot
                 type: string
+                description: The capacity type in force.
               targetSize:
                 type: integer
                 description: How many machines the provider has been asked for.
@@ -249,21 +260,27 @@ spec:
                 description: What trimtab decided, also in Observe mode.
               readyNodes:
                 type: integer
+                description: Members that can take pods.
               upcomingNodes:
                 type: integer
                 description: Machines that were asked for and cannot take pods yet.
               launch:
                 properties:
                   token:
+                    description: It makes a repeat of the request harmless.
                     type: string
                   fromSize:
+                    description: The group's target size before.
                     type: integer
                   count:
+                    description: How many machines to add.
                     type: integer
                   time:
+                    description: When it was decided.
                     format: date-time
                     type: string
                   accepted:
+                    description: The provider has taken the request.
                     type: boolean
                 required:
                 - token
@@ -278,8 +295,10 @@ spec:
                 items:
                   properties:
                     name:
+                      description: What the provider calls the machine.
                       type: string
                     since:
+                      description: When the wait began.
                       format: date-time
                       type: string
                     ordered:
@@ -301,9 +320,11 @@ spec:
               backOff:
                 properties:
                   reason:
+                    description: What failed.
                     maxLength: 2048
                     type: string
                   failedAt:
+                    description: When it did.
                     format: date-time
                     type: string
                   until:
@@ -311,18 +332,22 @@ spec:
                     format: date-time
                     type: string
                   failures:
+                    description: How many times in a row.
                     type: integer
                 required:
                 - reason
                 - failedAt
                 - until
                 type: object
+                description: After a failure to grow, the group is left alone for a while.
               consolidationBackOff:
                 properties:
                   reason:
+                    description: What failed.
                     maxLength: 2048
                     type: string
                   failedAt:
+                    description: When it did.
                     format: date-time
                     type: string
                   until:
@@ -330,6 +355,7 @@ spec:
                     format: date-time
                     type: string
                   failures:
+                    description: How many times in a row.
                     type: integer
                 required:
                 - reason
@@ -342,8 +368,10 @@ spec:
                 items:
                   properties:
                     node:
+                      description: The node's name.
                       type: string
                     instance:
+                      description: What the provider calls its machine.
                       type: string
                     cause:
                       enum:
@@ -352,13 +380,16 @@ spec:
                       - Merge
                       - Replace
                       type: string
+                      description: Why it goes.
                     phase:
                       enum:
                       - Replacing
                       - Draining
                       - Deleting
                       type: string
+                      description: How far that has come.
                     started:
+                      description: When the removal began.
                       format: date-time
                       type: string
                     progressed:
@@ -369,11 +400,14 @@ spec:
                       description: How many have yet to leave.
                       type: integer
                     surges:
+                      description: The spare replicas that the drain asks for.
                       items:
                         properties:
                           namespace:
+                            description: The Autoscaler's namespace.
                             type: string
                           autoscaler:
+                            description: Its name.
                             type: string
                           replicas:
                             description: The floor that the Autoscaler is asked to keep while this entry stands.
@@ -396,14 +430,17 @@ spec:
                 maxItems: 100
                 type: array
               nodes:
+                description: Why each member stays or goes.
                 items:
                   properties:
                     name:
+                      description: The node's name.
                       type: string
                     reason:
                       description: In a word, why the node stays or goes.
                       type: string
                     message:
+                      description: The reason, in a sentence.
                       maxLength: 2048
                       type: string
                     utilization:
@@ -412,6 +449,7 @@ spec:
                     unneededSince:
                       format: date-time
                       type: string
+                      description: Since when the cluster could do without it.
                     dueAt:
                       format: date-time
                       type: string
@@ -432,21 +470,25 @@ spec:
                   description: Unschedulable pods that are alike, and what this group does for them.
                   properties:
                     namespace:
+                      description: The pods' namespace.
                       type: string
                     owner:
                       description: Their controller, as Kind/name.
                       type: string
                     examples:
+                      description: A few of their names.
                       items:
                         type: string
                       maxItems: 5
                       type: array
                     count:
+                      description: How many there are.
                       type: integer
                     helped:
                       description: This group has, or is getting, room for some of them.
                       type: boolean
                     message:
+                      description: What the group does for them, or why it cannot help.
                       maxLength: 2048
                       type: string
                   required:
@@ -461,19 +503,25 @@ spec:
                   allocatable:
                     additionalProperties:
                       type: string
+                    description: A new node's room for pods, by resource.
                     type: object
                   labels:
                     additionalProperties:
                       type: string
+                    description: Those of a new node.
                     type: object
                   taints:
+                    description: Those of a new node.
                     items:
                       properties:
                         key:
+                          description: The taint's key.
                           type: string
                         effect:
+                          description: Its effect.
                           type: string
                         value:
+                          description: Its value.
                           type: string
                       required:
                       - key
@@ -482,11 +530,13 @@ spec:
                     maxItems: 256
                     type: array
                   zones:
+                    description: Where a new node may start.
                     items:
                       type: string
                     maxItems: 256
                     type: array
                   revision:
+                    description: It changes whenever new machines may differ from earlier ones.
                     type: string
                 type: object
                 description: What the provider last said a new node will be like.
@@ -494,35 +544,45 @@ spec:
                 description: What a real node was like, for when the group is empty.
                 properties:
                   revision:
+                    description: The template's revision that this holds for.
                     type: string
                   allocatable:
                     additionalProperties:
                       type: string
+                    description: The node's room for pods, by resource.
                     type: object
                   attachLimits:
                     additionalProperties:
                       type: integer
+                    description: The most volumes, by CSI driver.
                     type: object
                 type: object
               conditions:
+                description: What is well and what is not, each with a reason and a message.
                 items:
                   properties:
                     type:
+                      description: What the condition is about.
                       type: string
                     status:
+                      description: Whether it holds.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
+                      description: Why, in a word.
                       type: string
                     message:
+                      description: Why, in a sentence.
                       maxLength: 2048
                       type: string
                     observedGeneration:
                       type: integer
+                      description: The generation of the spec that this was made from.
                     lastTransitionTime:
+                      description: When `status` last changed.
                       format: date-time
                       type: string
                   required:
