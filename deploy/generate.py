@@ -102,16 +102,17 @@ def _base(directory: Path, objects: list[Manifest]) -> dict[Path, str]:
         if each["kind"] != "ConfigMap" or name == "trimtab-proportional":
             resources.append(each)
             continue
-        generator = {"name": name, "namespace": "trimtab", "options": {"labels": labels}}
+        generator = {"name": name, "options": {"labels": labels}}
         if settings := each["data"].get("settings.yaml"):
-            files[directory / f"{name}.settings.yaml"] = _HEADER + settings
-            generator["files"] = [f"settings.yaml={name}.settings.yaml"]
+            file = f"{labels['app.kubernetes.io/component']}.settings.yaml"
+            files[directory / file] = _HEADER + settings
+            generator["files"] = [f"settings.yaml={file}"]
         generators.append(generator)
     kustomization = _KUSTOMIZATION | {"resources": ["resources.yaml"]}
     return files | {
         directory / "resources.yaml": _yaml(*resources),
         directory / "kustomization.yaml": _yaml(
-            kustomization | ({"configMapGenerator": generators} if generators else {})
+            kustomization | ({"namespace": "trimtab", "configMapGenerator": generators} if generators else {})
         ),
     }
 

@@ -90,11 +90,10 @@ deployments:
     priorityClassName: system-cluster-critical
     nodeSelector: {kubernetes.io/os: linux}
     tolerations: []
-    affinity: {}
+    affinity: {}  # without a podAntiAffinity here, the pods prefer different zones
     # An entry with no labelSelector gets the Deployment's.
     topologySpreadConstraints:
       - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
-      - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
     # For an API server that cannot reach pods' addresses. Restricted Pod Security forbids it.
     hostNetwork: false
     podSecurityContext:

@@ -258,6 +258,17 @@ spec:
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: main
+                  app.kubernetes.io/instance: trimtab
+                  app.kubernetes.io/name: trimtab
+              topologyKey: topology.kubernetes.io/zone
+            weight: 100
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -268,16 +279,6 @@ spec:
         - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/component: main
-            app.kubernetes.io/instance: trimtab
-            app.kubernetes.io/name: trimtab
-        matchLabelKeys:
-        - pod-template-hash
-        maxSkew: 1
-        topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: trimtab
@@ -344,5 +345,5 @@ spec:
           readOnly: true
       volumes:
       - configMap:
-          name: trimtab
+          name: trimtab-config
         name: config

@@ -176,6 +176,17 @@ spec:
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: proportional
+                  app.kubernetes.io/instance: trimtab
+                  app.kubernetes.io/name: trimtab
+              topologyKey: topology.kubernetes.io/zone
+            weight: 100
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -186,16 +197,6 @@ spec:
         - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/component: proportional
-            app.kubernetes.io/instance: trimtab
-            app.kubernetes.io/name: trimtab
-        matchLabelKeys:
-        - pod-template-hash
-        maxSkew: 1
-        topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: trimtab

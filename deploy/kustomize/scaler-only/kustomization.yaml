@@ -3,9 +3,9 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - resources.yaml
+namespace: trimtab
 configMapGenerator:
-- name: trimtab
-  namespace: trimtab
+- name: trimtab-config
   options:
     labels:
       app.kubernetes.io/component: main
@@ -13,9 +13,8 @@ configMapGenerator:
       app.kubernetes.io/name: trimtab
       app.kubernetes.io/version: 0.1.0
   files:
-  - settings.yaml=trimtab.settings.yaml
+  - settings.yaml=main.settings.yaml
 - name: trimtab-prometheus
-  namespace: trimtab
   options:
     labels:
       app.kubernetes.io/instance: trimtab

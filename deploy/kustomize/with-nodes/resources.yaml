@@ -665,6 +665,17 @@ spec:
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: main
+                  app.kubernetes.io/instance: trimtab
+                  app.kubernetes.io/name: trimtab
+              topologyKey: topology.kubernetes.io/zone
+            weight: 100
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -675,16 +686,6 @@ spec:
         - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/component: main
-            app.kubernetes.io/instance: trimtab
-            app.kubernetes.io/name: trimtab
-        matchLabelKeys:
-        - pod-template-hash
-        maxSkew: 1
-        topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: trimtab
@@ -751,7 +752,7 @@ spec:
           readOnly: true
       volumes:
       - configMap:
-          name: trimtab
+          name: trimtab-config
         name: config
 ---
 apiVersion: apps/v1
@@ -793,6 +794,17 @@ spec:
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: nodes
+                  app.kubernetes.io/instance: trimtab
+                  app.kubernetes.io/name: trimtab
+              topologyKey: topology.kubernetes.io/zone
+            weight: 100
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -803,16 +815,6 @@ spec:
         - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/component: nodes
-            app.kubernetes.io/instance: trimtab
-            app.kubernetes.io/name: trimtab
-        matchLabelKeys:
-        - pod-template-hash
-        maxSkew: 1
-        topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: trimtab
@@ -872,5 +874,5 @@ spec:
           readOnly: true
       volumes:
       - configMap:
-          name: trimtab-nodes
+          name: trimtab-nodes-config
         name: config

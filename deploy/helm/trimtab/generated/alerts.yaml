@@ -25,8 +25,21 @@ groups:
           severity: warning
         annotations:
           summary: A workload is not following one of its metrics.
-          description: "The metric {{ $labels.source }} of {{ $labels.namespace }}/{{ $labels.autoscaler }} has failed for 10 minutes, so the count cannot fall."
+          description: "The metric {{ $labels.source }} of {{ $labels.namespace }}/{{ $labels.autoscaler }} has failed for 10 minutes."
           runbook_url: docs/runbooks.md#trimtabmetricfailing
+
+      - alert: TrimtabCannotScale
+        expr: |
+          max by (namespace, autoscaler) (last_over_time(trimtab_autoscaler_limited{limit="failure"}[3m])) == 1
+          unless on (namespace, autoscaler) max_over_time(trimtab_autoscaler_source_failing[3m]) == 1
+          unless on (namespace, autoscaler) last_over_time(trimtab_autoscaler_info{mode="Observe"}[3m])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: An Autoscaler cannot reach a decision.
+          description: "{{ $labels.namespace }}/{{ $labels.autoscaler }} has had an invalid spec, or a workload that cannot be read, for 10 minutes."
+          runbook_url: docs/runbooks.md#trimtabcannotscale
 
       # Counts turns, not scale events: one long climb and one long descent have many events.
       - alert: TrimtabFlapping
@@ -52,12 +65,13 @@ groups:
       - alert: TrimtabPausedForLong
         expr: |
           max by (namespace, autoscaler) (last_over_time(trimtab_autoscaler_paused[15m])) == 1
+          or max by (node_group) (last_over_time(trimtab_node_group_paused[15m])) == 1
         for: 12h
         labels:
           severity: info
         annotations:
           summary: A pause may have been forgotten.
-          description: "{{ $labels.namespace }}/{{ $labels.autoscaler }} has been paused for 12 hours."
+          description: "{{ with $labels.node_group }}The node group {{ . }}{{ else }}{{ $labels.namespace }}/{{ $labels.autoscaler }}{{ end }} has been paused for 12 hours."
           runbook_url: docs/runbooks.md#trimtabpausedforlong
 
   - name: trimtab-nodes
@@ -65,7 +79,7 @@ groups:
       # Longer than nodes.provisionTime, within which a machine may still join.
       - alert: TrimtabPodsPending
         expr: |
-          sum(max by (outcome) (last_over_time(trimtab_pending_pods[3m]))) > 0
+          sum(max by (outcome) (last_over_time(trimtab_pending_pods{outcome!="other"}[3m]))) > 0
         for: 20m
         labels:
           severity: warning

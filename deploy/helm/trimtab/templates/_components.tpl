@@ -27,7 +27,8 @@ name, each at /etc/trimtab/NAME) and pod (its part of `deployments`).
 {{- $root := first . }}{{ $c := last . }}{{ $values := $root.Values -}}
 {{- $_ := set $c "readiness" "/readyz" -}}
 {{- $_ := set $c "ports" (dict "http" $values.ports.http) -}}
-{{- $_ := set $c.mounts "config" (dict "configMap" (dict "name" $c.name)) -}}
+{{- /* Not named as a Lease is: Kustomize would add its hash to the Lease's name in the Role. */ -}}
+{{- $_ := set $c.mounts "config" (dict "configMap" (dict "name" (print $c.name "-config"))) -}}
 {{- $_ := set $c "args" (list
   "serve"
   (print "--roles=" (join "," $c.roles))

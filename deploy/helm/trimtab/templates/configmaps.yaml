@@ -10,7 +10,7 @@ kind: ConfigMap
 {{- range $c := include "trimtab.components" . | fromJsonArray }}
   {{- with $c.files }}
     {{- $needsUrl = true }}
-    {{- include "trimtab.configMap" (dict "root" $ "name" $c.name "component" $c.id "data" .) }}
+    {{- include "trimtab.configMap" (dict "root" $ "name" (print $c.name "-config") "component" $c.id "data" .) }}
   {{- end }}
   {{- if eq $c.id "proportional" }}
     {{- range $mode, $parameters := pick $.Values.proportional "linear" "ladder" }}

@@ -6,6 +6,11 @@
   {{- /* These two are read only at the start. Rules and Secrets are read again as they change. */}}
   {{- $_ := set $annotations "checksum/settings" (print (get $c.files "settings.yaml") $.Values.prometheus.url | sha256sum) }}
 {{- end }}
+{{- if not (hasKey $pod.affinity "podAntiAffinity") }}
+  {{- /* Not a second spread constraint: on nodes with no zone, the scheduler would then ignore both. */}}
+  {{- $term := dict "topologyKey" "topology.kubernetes.io/zone" "labelSelector" (dict "matchLabels" $selector) }}
+  {{- $_ := set $pod.affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list (dict "weight" 100 "podAffinityTerm" $term))) }}
+{{- end }}
 {{- $volumes := list }}
 {{- $mounts := list }}
 {{- range $name, $source := $c.mounts }}
