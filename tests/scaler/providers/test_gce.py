@@ -404,7 +404,7 @@ async def test_the_manual_lists_exactly_the_methods_that_are_called(google, prov
 
 
 async def test_the_manuals_settings_are_valid(google):
-    written = yaml.safe_load(re.search(r"```yaml\n(nodes:.*?)```", MANUAL, re.DOTALL)[1])
+    written = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])["settings"]
     group = google.add_group()
     async with google.connect(**written["nodes"]["providers"]["gce"]) as provider:
         assert await provider.discover() == [group.id]
