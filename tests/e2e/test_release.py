@@ -11,7 +11,7 @@ from tests.harness.pools import nodes_role
 from tests.harness.releasing import clear_autoscalers, commands_in, paste, succeed, trimtab
 from tests.harness.services import condition, eventually, more_passes, replicas, running, status
 from tests.harness.specs import autoscaler, external_metric, hpa, policy, query_metric, scaler_spec
-from trimtab.registration.apis import LABELS
+from trimtab.registration.apis import LABELS, PREVIOUS_SPEC, versions_of
 from trimtab.sandbox.manifests import application, knobs, manifest, workload
 from trimtab_core.times import format_time
 from trimtab_scaler.resources.pause import PAUSED_REPLICAS, RELEASED
@@ -202,6 +202,41 @@ async def test_whose_taints_are_lifted(sandbox, admin, pool):
     finally:
         for name in names:
             await admin.delete("nodes", "", name)
+
+
+@pytest.mark.usefixtures("whole_cluster")
+async def test_with_no_service_the_printed_commands_restore_the_api_services(sandbox, admin, namespace):
+    def api_service(version, annotations):
+        spec = version.spec | {"service": {"namespace": namespace, "name": "trimtab", "port": 443}}
+        made = manifest("apiregistration.k8s.io/v1", "APIService", "", version.name, spec=spec)
+        made["metadata"] |= {"labels": LABELS | {"team": "shop"}, "annotations": annotations}
+        return made
+
+    (taken, added), (garbled,) = versions_of("custom"), versions_of("external")
+    former = taken.spec | {"service": {"namespace": namespace, "name": "old", "port": 6443}}
+    former |= {"insecureSkipTLSVerify": True, "versionPriority": 7}
+    await admin.apply(
+        api_service(taken, {PREVIOUS_SPEC: json.dumps(former)}),
+        api_service(added, {"meta.helm.sh/release-name": "tt"}),
+        api_service(garbled, {PREVIOUS_SPEC: "{"}),
+    )
+    try:
+        code, output, errors = await trimtab(sandbox, "release", "--all")
+        assert code == 1
+        assert f"apiservice/{garbled.name}: cannot tell how to restore it" in errors
+        assert f"It belonged to the Service {namespace}/old, which is gone" in output
+        await admin.patch("apiservices", "", taken.name, {"spec": {"caBundle": "bGF0ZQ=="}})
+        for command in commands_in(output) * 2:
+            await paste(sandbox, command)
+        left = {each["metadata"]["name"]: each for each in await admin.items("apiservices", "", "team=shop")}
+        assert left.keys() == {taken.name, garbled.name}
+        assert (left[taken.name]["spec"], left[taken.name]["metadata"]["labels"]) == (
+            former,
+            {"team": "shop"},
+        )
+    finally:
+        for version in (taken, added, garbled):
+            await admin.delete("apiservices", "", version.name)
 
 
 @pytest.mark.usefixtures("whole_cluster")
