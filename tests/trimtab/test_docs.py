@@ -24,8 +24,10 @@ NOT_OURS = {"route", "command", "data"}
 
 def sort_of(text):
     written = next(yaml.safe_load_all(text))
+    if "resources" in written:
+        return "kustomization"
     if "apiVersion" in written:
-        return "kustomization" if written.get("kind") == "Kustomization" else "manifests"
+        return "manifests"
     if next(iter(written)) in NOT_OURS:
         return None
     is_settings = written.keys() <= SETTINGS.keys() and "url" not in written.get("prometheus", ())
@@ -86,6 +88,8 @@ async def test_the_chart_takes_each_set_of_values(sandbox, tmp_path, text):
 @pytest.mark.parametrize("text", examples("kustomization"))
 async def test_each_kustomization_builds_and_applies(sandbox, tmp_path, text):
     (tmp_path / "bases").symlink_to(ROOT / "deploy/kustomize")
+    for name in re.findall(r"(\w+\.yaml)\]", text):  # the reader's own files
+        (tmp_path / name).write_text("{}")
     (tmp_path / "kustomization.yaml").write_text(re.sub(r"[\w./]*deploy/kustomize", "bases", text))
     code, rendered, errors = await run(await find_binary("kustomize"), "build", tmp_path)
     assert code == 0, errors
