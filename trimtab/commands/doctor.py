@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from trimtab.commands.parameters import FILE, Scope, cluster_flags, output_flag
+
+if TYPE_CHECKING:
+    from trimtab.operating.store import Stores
+
+_SPELLINGS = {
+    "hpa": "hpa",
+    "horizontalpodautoscaler": "hpa",
+    "autoscaler": "autoscaler",
+}
+
+
+def _subject(text: str) -> tuple[str, str]:
+    """The kind, which is empty for either, and the name."""
+    spelling, slash, name = text.rpartition("/")
+    kind = _SPELLINGS.get(spelling.lower().partition(".")[0].removesuffix("s")) if slash else ""
+    if kind is None or not name:
+        raise ValueError(f"got {text!r}. Give NAME, hpa/NAME or autoscaler/NAME, and the namespace with -n")
+    return kind, name
+
+
+@click.command()
+@click.argument("subject", metavar="[NAME | hpa/NAME | autoscaler/NAME]", required=False, type=_subject)
+@click.option("--prometheus-url", metavar="URL", help="The default is the adapter's, found in the cluster.")
+@click.option("--rules", type=FILE, help="The adapter's rules. The default is its mounted ConfigMap.")
+@click.option("--settings", type=FILE, help="trimtab's settings, with any credentials for --prometheus-url.")
+@output_flag
+@cluster_flags
+def doctor(
+    *,
+    scope: Scope,
+    subject: tuple[str, str] | None,
+    prometheus_url: str | None,
+    rules: Path | None,
+    settings: Path | None,
+    output: str | None,
+) -> None:
+    """Find why an HPA or an Autoscaler has no metric, and say how to fix it.
+
+    It changes nothing, and exits 1 if anything is broken.
+    """
+    from trimtab.doctor.finding.installations import Given
+    from trimtab.doctor.visit import visit
+    from trimtab.operating.running import operate
+
+    kind, name = subject or ("", "")
+    broken = False
+
+    async def work(stores: "Stores") -> None:
+        nonlocal broken
+        broken = await visit(stores, kind, name, Given.read(prometheus_url, rules, settings), output)
+
+    operate(scope, work)
+    if broken:
+        raise SystemExit(1)

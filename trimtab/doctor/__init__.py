@@ -1,0 +1,1 @@
+"""`trimtab doctor`. `finding/` gathers facts and judges none; `judging/` is pure."""
