@@ -21,8 +21,9 @@ from trimtab.sandbox.install import NAMESPACE, PROGRAM, serving_certificate
 from trimtab.sandbox.manifests import manifest, pod_template, workload
 from trimtab_core.certificates import new_authority
 from trimtab_core.clock import Clock
-from trimtab_core.kube.client import KubeError, Request, connect
+from trimtab_core.kube.client import KubeClient, KubeError, Request, connect
 from trimtab_core.kube.kubeconfig import find_cluster
+from trimtab_core.selectors import Selector
 from trimtab_core.serving import listen
 
 HOME = "doctor"
@@ -205,7 +206,7 @@ async def test_a_broken_one_shows_the_link_the_query_and_the_fix(clinic):
 
 
 FAULTS = {
-    "a misspelt metric": (pods_metric("dr_bussy", "1"), "rule", "dr_bussy", "nearest metric is dr_busy"),
+    "a misspelt metric": (pods_metric("dr_bussy", "1"), "rule", "", "nearest metric is dr_busy"),
     "a misspelt series": (
         pods_metric("dr_sesions", "1"),
         "series",
@@ -254,6 +255,27 @@ async def test_the_rules_that_it_prints_heal(clinic):
     for metric, _, _ in MENDABLE:
         await clinic.scale_on(metric)
         await clinic.healthy()
+
+
+async def test_it_only_reads_and_makes_each_look_up_once(clinic, sandbox, admin, namespace, monkeypatch):
+    for name in map(str, range(20)):
+        spec = scaler_spec(pods_metric("dr_busy", "1"), target=f"w{name}")
+        await admin.apply(workload(namespace, f"w{name}", 1), hpa(namespace, f"w{name}", spec))
+    await eventually(lambda: sum(pod.is_ready for pod in sandbox.pods.select(namespace, Selector())), 20)
+    sent, stream = [], KubeClient.stream
+
+    async with connect(find_cluster(sandbox.control_plane.kubeconfig), Clock()) as kube:
+
+        def recording(client, request, guard=None):
+            if client.cluster is kube.cluster:
+                sent.append(request)
+            return stream(client, request, guard)
+
+        monkeypatch.setattr(KubeClient, "stream", recording)
+        found = await diagnose_all(Stores(kube, Clock(), namespace), "", "", Given())
+    assert [each.walks[0].checks[-1].link for each in found] == ["labels"] * 20
+    assert {each.path.rpartition("/")[2] for each in sent if each.method != "GET"} == {"subjectaccessreviews"}
+    assert len(set(map(repr, sent))) == len(sent) <= 2 * 20 + 20  # a scale and a metric for each
 
 
 async def test_a_target_that_is_not_there(clinic):
@@ -362,6 +384,7 @@ async def test_a_discovered_url_gets_no_credentials(clinic, user, arguments, ask
     assert seen == [None] * asked
     assert links(walk, "unchecked") == ["rule", "series", "labels", "query"]
     assert links(walk, "broken") == ["answer"]
+    assert walk["links"][-1]["detail"].startswith("trimtab answers: the query drops the label")
     assert "hunter2" not in json.dumps(walk)
 
 
@@ -440,7 +463,11 @@ async def test_autoscalers(clinic, sandbox, admin):
         await clinic.scale_on(inline("dr_busy"), autoscaler)
         async with running(sandbox, ["replicas"]):
             assert (await clinic.healthy("autoscaler"))["value"] == "7"
+        for lease in await admin.items("leases"):  # a killed leader's, from another file, would still count
+            if lease["metadata"]["name"] == "trimtab-replicas":
+                await admin.delete("leases", lease["metadata"]["namespace"], "trimtab-replicas")
         assert "no trimtab holds the Lease" in (await clinic.broken_at("answer", "autoscaler"))["detail"]
     finally:
         sandbox.exporter.set("container_memory_working_set_bytes", None, **usage)
         await admin.delete("autoscalers", HOME, "web")
+        await admin.delete("pods", HOME, "trimtab")

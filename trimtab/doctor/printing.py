@@ -62,17 +62,16 @@ def _reading(walk: Walk) -> str:
 
 
 def _lines(diagnosis: Diagnosis, title: str, told: dict[Check, str]) -> Iterator[str]:
-    readings = "; ".join(_reading(walk) for walk in diagnosis.walks if walk.state is not State.BROKEN)
     if diagnosis.state is State.OK:
+        readings = "; ".join(map(_reading, diagnosis.walks))
         lately = (
             f" (its last pass failed: {shorten(diagnosis.complaint, 160)})" if diagnosis.complaint else ""
         )
         yield f"ok         {title}: {readings}{lately}"
         return
     yield ""
-    yield f"{'BROKEN' if diagnosis.state is State.BROKEN else 'unchecked':<11}{title}" + (
-        readings and f": {readings}"
-    )
+    yield f"{'BROKEN' if diagnosis.state is State.BROKEN else 'unchecked':<11}{title}"
+    yield from (f"  {_reading(walk)}" for walk in diagnosis.walks if walk.value or walk.state is State.OK)
 
     # Links that fail for one reason, and metrics that share it, are told together.
     causes: dict[Check, list[tuple[str, Link]]] = defaultdict(list)

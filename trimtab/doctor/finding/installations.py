@@ -172,8 +172,10 @@ def _servers(
     urls = launch.flags.get("prometheus-url", [])
     signs_in = any(launch.flag(f"prometheus-{name}", "false") != "false" for name in _SIGNING_IN)
     main = discovered(",".join(urls if is_service else urls[-1:]), settings.prometheus, namespace, signs_in)
-    named = {name: discovered(s.url, s, namespace, server=name) for name, s in settings.servers.items()}
-    return {None: main, **named}  # type: ignore[dict-item]
+    servers: dict[str | None, Address | Unknown] = {None: main}
+    for name, server in settings.servers.items():
+        servers[name] = discovered(server.url, server, namespace, server=name)
+    return servers
 
 
 def discovered(

@@ -100,8 +100,8 @@ def _not_offered(trace: Trace, ask: Ask, installation: Installation) -> Check:
         return _mended(broken(Link.RULE, detail, fix, name), trace, ask, installation)
     if close := nearest(ask.metric, trace.offered):
         detail = f"no entry under {section} gives {ask.metric}"
-        return broken(Link.RULE, detail, f"The nearest metric is {close}. Ask for that", ask.metric)
-    fault = no_series(ask.metric, trace.names, ask.metric)
+        return broken(Link.RULE, detail, f"The nearest metric is {close}. Ask for that")
+    fault = no_series(ask.metric, trace.names, "")
     return replace(fault, detail=f"{fault.detail}, and no entry under {section} makes it of another")
 
 
@@ -127,7 +127,7 @@ def _holding(values: Sequence[str], series: Sequence[Labels], hint: str, taken: 
 
 def rule_for(trace: Trace, ask: Ask) -> dict[str, Any] | None:
     """One that maps the labels which really hold the namespace and the objects' names."""
-    name, resources = trace.series_name, dict[str, Any]()
+    name = trace.series_name
     namespace = _holding([ask.namespace], trace.series, "namespace")
     overrides = {namespace: {"resource": "namespace"}} if namespace else {}
     if ask.resource and ask.resource != NAMESPACES:
@@ -138,13 +138,12 @@ def rule_for(trace: Trace, ask: Ask) -> dict[str, Any] | None:
         overrides[label] = {**group, "resource": ask.resource.singular}
     if not overrides and ask.resource:
         return None
-    resources = {"overrides": overrides} if overrides else {"namespaced": False}
     matchers = [Matcher(label, "!=", "") for label in overrides]
     prefix = name if is_plain_metric_name(name) else ""
     selector = ",".join(map(str, matchers if prefix else [Matcher(NAME, "=", name), *matchers]))
     return {
         "seriesQuery": f"{prefix}{{{selector}}}" if selector else name,
-        "resources": resources,
+        "resources": {"overrides": overrides} if overrides else {"namespaced": False},
         "name": {"matches": f"^{re2.escape(name)}$", "as": ask.metric.replace("$", "$$")},
         "metricsQuery": trace.rule.query.source if trace.rule else _query_for(name, ask),
     }
