@@ -431,9 +431,18 @@ def inline(query, **fields):
 
 
 async def test_autoscalers(clinic, sandbox, admin):
-    container = {"name": "trimtab", "image": "simulated"}
-    container["args"] = ["serve", "--roles=replicas", f"--prometheus-url={sandbox.prometheus.url}"]
-    pod = manifest("v1", "Pod", HOME, "trimtab", spec={"containers": [container], "schedulerName": "none"})
+    files = {"url": sandbox.prometheus.url, "settings.yaml": "servers: {near: {url: 'http://near'}}"}
+    await admin.apply(manifest("v1", "ConfigMap", HOME, "trimtab", data=files))
+    container = {
+        "name": "trimtab",
+        "image": "simulated",
+        "args": ["serve", "--roles=replicas", "--prometheus-url=$(URL)", "--settings=/etc/t/settings.yaml"],
+        "env": [{"name": "URL", "valueFrom": {"configMapKeyRef": {"name": "trimtab", "key": "url"}}}],
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/t"}],
+    }
+    volumes = [{"name": "config", "configMap": {"name": "trimtab"}}]
+    spec = {"containers": [container], "volumes": volumes, "schedulerName": "none"}
+    pod = manifest("v1", "Pod", HOME, "trimtab", spec=spec)
     pod["metadata"]["labels"] = {"app.kubernetes.io/name": "trimtab"}
     await admin.apply(pod)
     usage = {"namespace": HOME, "pod": clinic.pod, "container": "app"}
@@ -454,7 +463,7 @@ async def test_autoscalers(clinic, sandbox, admin):
             "Use the label queue, which has that value",
         )
         assert "NaN" in (await fault(inline("dr_busy * 0 / 0"), "query"))["detail"]
-        assert "no server is named far" in (await fault(inline("dr_busy", server="far"), "series"))["detail"]
+        assert "which has: near" in (await fault(inline("dr_busy", server="far"), "series"))["fix"]
         found = await fault(resource_metric("memory", percent=50), "requests")
         assert (
             found["paste"]

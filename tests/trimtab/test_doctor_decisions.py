@@ -11,6 +11,7 @@ from trimtab.doctor.facts import Api, Ask, Case, Failure, MetricFacts, Program, 
 from trimtab.doctor.finding.launch import UNSEEN, WholePod, expand, mounted_keys, read_flags
 from trimtab.doctor.finding.routes import means_the_same_here, service_named
 from trimtab.doctor.judging.chain import diagnose
+from trimtab.doctor.judging.workload import rivals_of
 from trimtab.doctor.printing import print_text
 from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL
 from trimtab_core.kube.objects import AnnotatedMetadata, Metadata, OwnerReference
@@ -79,6 +80,13 @@ def test_the_config_map_behind_a_file(mount, volume, keys):
     assert list(mounted_keys(pod, {"volumeMounts": [{"name": "v", **mount}]}, "/etc/a/r.yaml")) == keys
 
 
+def scaler(kind, name, owner=None, **fields):
+    owners = (OwnerReference("keda.sh/v1alpha1", "ScaledObject", owner, "1"),) if owner else ()
+    return facts.Scaler(
+        kind, AnnotatedMetadata(name=name, namespace="shop", owner_references=owners), **fields
+    )
+
+
 def case(program, ask=None, name="web", owner=None, api=None, **found):
     ask = ask or Ask(CUSTOM, "busy", "shop", PODS, ("a",))
     holder = facts.Installation(
@@ -87,9 +95,7 @@ def case(program, ask=None, name="web", owner=None, api=None, **found):
     metric = pods_metric(ask.metric, "1") if ask.resource else external_metric(ask.metric, value="1")
     served = Api(ask.group, "v1beta1", "ops/server", holder=holder, **(api or {}))
     seen = MetricFacts(ask.metric, Metric.model_validate(metric), ask, served, installation=holder, **found)
-    owners = (OwnerReference("keda.sh/v1alpha1", "ScaledObject", owner, "1"),) if owner else ()
-    metadata = AnnotatedMetadata(name=name, namespace="shop", owner_references=owners)
-    return Case(facts.Scaler(facts.HPA, metadata), Unknown("not shown"), [seen])
+    return Case(scaler("hpa", name, owner), Unknown("not shown"), [seen])
 
 
 def traced(value):
@@ -165,3 +171,19 @@ def test_a_shared_cause_is_told_once_and_without_passwords(capsys):
     output = capsys.readouterr().out
     assert output.count("http://db is down") == 1
     assert "busy: broken at answer, as for hpa/a in shop" in output
+
+
+RIVALS = {
+    "KEDA's own HPA": (scaler("hpa", "a", "orders"), scaler("scaledobject", "orders"), "ok"),
+    "an HPA beside KEDA": (scaler("hpa", "a"), scaler("scaledobject", "orders"), "broken"),
+    "an HPA that an Autoscaler yields to": (scaler("hpa", "b"), scaler("autoscaler", "a"), "ok"),
+    "observing an HPA": (scaler("autoscaler", "a", is_active=False), scaler("hpa", "a"), "ok"),
+    "the junior Autoscaler": (scaler("autoscaler", "b"), scaler("autoscaler", "a"), "broken"),
+    "the first to arrive": (scaler("autoscaler", "b"), scaler("autoscaler", "a", stood_back=True), "ok"),
+    "a kind that may not be listed": (scaler("hpa", "a"), Unknown("forbidden"), "unchecked"),
+}
+
+
+@pytest.mark.parametrize(("subject", "rival", "state"), RIVALS.values(), ids=RIVALS)
+def test_rivals(subject, rival, state):
+    assert rivals_of(Case(subject, Unknown("not shown"), rivals=[rival])).state == state

@@ -217,6 +217,12 @@ class Scaler:
     kind: str
     metadata: AnnotatedMetadata
     is_active: bool = True
+    stood_back: bool = False
+    """From another Autoscaler. That settles which is the older of two made in one second."""
+
+    @property
+    def seniority(self) -> tuple[float, bool, str]:
+        return self.metadata.created_at, self.stood_back, self.metadata.name
 
     @property
     def title(self) -> str:

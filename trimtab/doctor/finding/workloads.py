@@ -30,7 +30,7 @@ _REFERENCE = "Correct scaleTargetRef"
 
 def scaler_of(kind: str, stored: Stored) -> Scaler:
     is_active = stored.spec.get("mode") != Mode.OBSERVE and not stored.metadata.deletion_timestamp
-    return Scaler(kind, stored.metadata, is_active)
+    return Scaler(kind, stored.metadata, is_active, stored.status.get("state") == "ConflictingAutoscaler")
 
 
 def _reference(stored: Stored) -> tuple[str, str, str, str]:

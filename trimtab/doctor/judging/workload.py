@@ -105,6 +105,5 @@ def rivals_of(case: Case) -> Check:
 
 def _stops(rival: Scaler, scaler: Scaler) -> bool:
     if rival.kind == AUTOSCALER:
-        is_older = rival.metadata.seniority < scaler.metadata.seniority
-        return scaler.kind == AUTOSCALER and rival.is_active and is_older
+        return scaler.kind == AUTOSCALER and rival.is_active and rival.seniority < scaler.seniority
     return rival.kind == HPA or rival.metadata.name != scaler.scaled_object
