@@ -2,7 +2,6 @@
 
 from collections import UserDict
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -54,13 +53,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=_Commands(
-        {
-            name: f"trimtab.commands.{name}"
-            for name in _COMMANDS.split()
-            if find_spec(f"trimtab.commands.{name}")
-        }
-    ),
+    commands=_Commands({name: f"trimtab.commands.{name}" for name in _COMMANDS.split()}),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="trimtab")
