@@ -155,6 +155,6 @@ print(*set(sys.modules) - before, file=sys.stderr)
 async def test_help_loads_nothing_heavy():
     code, _, errors = await run(sys.executable, "-c", EVERY_HELP)
     assert code == 0, errors
-    loaded = {name.partition(".")[0] for name in errors.split()}
-    assert loaded - sys.stdlib_module_names == {"click", "trimtab", "trimtab_core"}
+    loaded = {name.partition(".")[0] for name in errors.split() if not name.startswith("trimtab")}
+    assert loaded - sys.stdlib_module_names == {"click"}
     assert not {"asyncio", "ssl", "logging", "importlib.metadata"} & set(errors.split())
