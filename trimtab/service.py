@@ -6,7 +6,7 @@ import socket
 import uuid
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import structlog
@@ -69,7 +69,8 @@ async def run_service(options: ServiceOptions) -> None:
         runtime = Runtime(kube, clock, registry, election)
         roles = await _build_roles(runtime, options, stack)
         # Readiness routes the metrics APIs' traffic, so another role's trouble must not withdraw them.
-        gating = [roles["adapter"]] if "adapter" in roles else list(roles.values())
+        serving = [roles[name] for name in ("registration", "adapter") if name in roles]
+        gating = serving or list(roles.values())
         if options.probe_port:
             probes = probe_handler(
                 registry,
@@ -101,9 +102,7 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
                 prometheus, runtime.clock, runtime.prometheus_metrics, settings.metrics.cache_ttl
             )
             values = RuleValues(catalog, batcher, runtime.discovery)
-            roles["adapter"] = await stack.enter_async_context(
-                open_adapter(runtime, catalog, values, options.adapter)
-            )
+            roles |= await _adapter_roles(runtime, catalog, values, options, stack)
         if "replicas" in options.roles:
             from trimtab.scaler_wiring import replicas_role
 
@@ -125,6 +124,19 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
             runtime, settings.nodes, prometheus, host, stack, period_seconds=period
         )
     return roles
+
+
+async def _adapter_roles(
+    runtime: Runtime, catalog: Catalog, values: RuleValues, options: ServiceOptions, stack: AsyncExitStack
+) -> dict[str, Role]:
+    registration, tls = options.settings.registration, options.adapter.tls
+    chosen = replace(options.adapter, tls=replace(tls, supplied=bool(registration.service)))
+    adapter = await stack.enter_async_context(open_adapter(runtime, catalog, values, chosen))
+    if not registration.service:
+        return {"adapter": adapter}
+    from trimtab.registration.wiring import registrar
+
+    return {"adapter": adapter, "registration": registrar(runtime, registration, tls.files, adapter)}
 
 
 async def _start_rules(

@@ -87,7 +87,7 @@ class RegistrationSettings(Model):
     """The Secret in which trimtab keeps a certificate authority of its own."""
     ca_file: Path | None = None
     """The authority that signed `--tls-cert-file`, in place of `authoritySecret`."""
-    overlap: _AtLeastASecond = 600
+    overlap: Annotated[Duration, Field(ge=1, le=86400)] = 600
     """How long a former authority stays in each `caBundle` beside the new one."""
 
     @model_validator(mode="after")

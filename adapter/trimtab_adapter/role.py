@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 import structlog
+from prometheus_client import Gauge
 
 from trimtab_adapter.api.about import About
 from trimtab_adapter.api.custom import CustomMetrics
@@ -55,7 +56,12 @@ class AdapterRole:
         self._options = options
         self._listening = False
         self._lookup = TrustLookup(authenticator, clock, options.trust)
-        self._tls = ServingTls(options.tls, self._lookup, clock)
+        self.tls = ServingTls(options.tls, self._lookup, clock)
+        Gauge(
+            "trimtab_serving_certificate_expiry_timestamp_seconds",
+            "When the certificate of the metrics APIs expires. NaN while there is none.",
+            registry=runtime.registry,
+        ).set_function(lambda: self.tls.expiry)
         self._objects = objects = Objects(runtime.kube, clock)
         self._server = ApiServer(
             {
@@ -66,7 +72,7 @@ class AdapterRole:
             About(catalog, runtime.registry, self._lookup.unready_reason),
             inputs_version=lambda: (objects.version, catalog.version),
             gate=Gate(Reviews(authenticator, authorizer, clock, options.reviews), options.open_paths),
-            tls=self._tls,
+            tls=self.tls,
             clock=clock,
             registry=runtime.registry,
         )
@@ -77,11 +83,12 @@ class AdapterRole:
     async def run(self) -> None:
         address, reloader = self._options.bind_address, self._reloader
         async with background(
-            self._lookup.run(reloader), self._tls.follow_files(reloader), self._objects.caches.run()
+            self._lookup.run(reloader), self.tls.follow_files(reloader), self._objects.caches.run()
         ):
             # Before the authorities are known, the aggregator's handshake would fail.
             await self._lookup.wait_tried()
-            async with listen(self._server.handle, address, self._options.port, self._tls.context) as port:
+            context = await self.tls.listening_context()
+            async with listen(self._server.handle, address, self._options.port, context) as port:
                 log.info("serving the metrics APIs", address=address, port=port)
                 self._listening = True
                 try:

@@ -1,4 +1,4 @@
-"""Making certificates: the adapter's self-signed one, and the sandbox's authorities."""
+"""Making certificates: trimtab's authority, the adapter's own, and the sandbox's."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -41,10 +41,12 @@ class KeyPair:
         return certificate_file, key_file
 
 
-def new_authority(name: str, issuer: KeyPair | None = None) -> KeyPair:
+def new_authority(
+    name: str, issuer: KeyPair | None = None, *, lifetime: timedelta = 10 * _YEAR, now: datetime | None = None
+) -> KeyPair:
     signs_certificates = x509.KeyUsage(True, False, False, False, False, True, False, False, False)
     extensions = [x509.BasicConstraints(ca=True, path_length=None), signs_certificates]
-    return _issue(_subject(name, ()), extensions, issuer, 10 * _YEAR)
+    return _issue(_subject(name, ()), extensions, issuer, lifetime, now)
 
 
 def new_server_certificate(issuer: KeyPair | None, hosts: Sequence[str]) -> KeyPair:
@@ -77,18 +79,23 @@ def _general_name(host: str) -> x509.GeneralName:
 
 
 def _issue(
-    subject: x509.Name, extensions: Sequence[x509.ExtensionType], issuer: KeyPair | None, lifetime: timedelta
+    subject: x509.Name,
+    extensions: Sequence[x509.ExtensionType],
+    issuer: KeyPair | None,
+    lifetime: timedelta,
+    now: datetime | None = None,
 ) -> KeyPair:
     key = ec.generate_private_key(ec.SECP256R1())
     signing_key = issuer.key if issuer else key
-    now = datetime.now(UTC)
+    now = now or datetime.now(UTC)
+    end = min(now + lifetime, issuer.certificate.not_valid_after_utc) if issuer else now + lifetime
     builder = x509.CertificateBuilder(
         issuer_name=issuer.certificate.subject if issuer else subject,
         subject_name=subject,
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
         not_valid_before=now - timedelta(hours=1),  # clocks differ
-        not_valid_after=now + lifetime,
+        not_valid_after=end,
     )
     identifiers = [
         x509.SubjectKeyIdentifier.from_public_key(key.public_key()),

@@ -35,7 +35,9 @@ def _roles(text: str) -> frozenset[str]:
 @click.option("--context", help="The kubeconfig's context.")
 @click.option("--bind-address", default="0.0.0.0", help="The address for both ports.")
 @click.option("--secure-port", type=PORT, default=6443, help="The metrics APIs, over TLS.")
-@click.option("--tls-cert-file", type=FILE, help="The default is a self-signed certificate.")
+@click.option(
+    "--tls-cert-file", type=FILE, help="The default is one from registration.authoritySecret, or self-signed."
+)
 @click.option("--tls-private-key-file", type=FILE, help="The certificate's key.")
 @click.option(
     "--metrics-port", type=PORT, default=8080, help="/metrics, /healthz and /readyz. 0 turns it off."

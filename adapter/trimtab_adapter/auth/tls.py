@@ -1,5 +1,7 @@
 """The serving side of TLS: our certificate, the clients' authorities, and what each connection proved."""
 
+import asyncio
+import math
 import ssl
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +31,8 @@ class TlsOptions:
     directory: Path | None = None
     min_version: ssl.TLSVersion = ssl.TLSVersion.TLSv1_2
     ciphers: str = ""
+    supplied: bool = False
+    """No file is read and nothing is made: there is no certificate until `ServingTls.present` is called."""
 
 
 def pair_of_flags(certificate: Path | None, key: Path | None) -> tuple[Path, Path] | None:
@@ -42,18 +46,33 @@ class ServingTls:
         self._options = options
         self._lookup = lookup
         self._clock = clock
-        self._files = options.files or _pair_in(options.directory)
+        self._files = None if options.supplied else options.files or _pair_in(options.directory)
         self._loaded = fingerprint(self._files or ())
-        self._use(read_key_pair(*self._files) if self._files else _self_signed(options.directory))
         self._peers: WeakKeyDictionary[ssl.SSLObject, Peer] = WeakKeyDictionary()
-        self.context = self._new_context(self._key_pair)
+        self._presenting = asyncio.Event()
+        self.expiry = math.nan
+        """Of the certificate, in Unix time."""
+        if not options.supplied:
+            self.present(read_key_pair(*self._files) if self._files else _self_signed(options.directory))
+
+    def present(self, key_pair: bytes) -> None:
+        """From the next handshake on. Connections that are open stay so."""
+        self._use(key_pair)
+        self.expiry = _expiry(key_pair)
+        self._presenting.set()
+
+    async def listening_context(self) -> ssl.SSLContext:
+        """Waits for a certificate."""
+        await self._presenting.wait()
+        context = self._new_context(self._key_pair)
         # A listener's context is fixed for its life, but each handshake may be moved to another.
-        self.context.sni_callback = self._choose_context
+        context.sni_callback = self._choose_context
+        return context
 
     async def follow_files(self, reloader: Reloader) -> None:
         if files := self._files:
             await reloader.follow(
-                "certificate", files, self._loaded, lambda: self._use(read_key_pair(*files))
+                "certificate", files, self._loaded, lambda: self.present(read_key_pair(*files))
             )
 
     def peer(self, connection: ssl.SSLObject) -> Peer:
@@ -108,6 +127,13 @@ def _self_signed(directory: Path | None) -> bytes:
             directory.mkdir(parents=True, exist_ok=True)
             pair.save(directory, _SELF_SIGNED)
     return pair.certificate_pem + pair.key_pem
+
+
+def _expiry(key_pair: bytes) -> float:
+    try:
+        return x509.load_pem_x509_certificate(key_pair).not_valid_after_utc.timestamp()
+    except ValueError:  # OpenSSL serves some that this stricter parser refuses
+        return math.nan
 
 
 def _presented_chain(connection: ssl.SSLObject) -> list[x509.Certificate]:
