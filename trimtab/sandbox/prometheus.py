@@ -4,6 +4,7 @@ import json
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from trimtab.sandbox.control_plane import flags
 from trimtab.sandbox.processes import LOOPBACK, Process, ProcessGroup
@@ -24,9 +25,12 @@ class PrometheusServer:
         self._name = f"prometheus-{port}"
         self.url = f"http://{LOOPBACK}:{port}"
         targets = [{"targets": [f"{LOOPBACK}:{target}" for target in target_ports]}]
+        self._more_targets = processes.directory / f"{self._name}.targets.json"
+        self.also_scrape([])
+        discovery = {"static_configs": targets, "file_sd_configs": [{"files": [str(self._more_targets)]}]}
         config = {
             "global": {"scrape_interval": scrape_interval, "evaluation_interval": scrape_interval},
-            "scrape_configs": [{"job_name": "sandbox", "static_configs": targets, "honor_labels": True}],
+            "scrape_configs": [{"job_name": "sandbox", "honor_labels": True, **discovery}],
             **(more_config or {}),
         }
         config_file = processes.directory / f"{self._name}.json"
@@ -41,6 +45,13 @@ class PrometheusServer:
 
     async def wait_ready(self) -> None:
         await until("Prometheus", lambda: answers_ok(f"{self.url}/-/ready"), self.process)
+
+    def also_scrape(self, urls: Sequence[str], /, **labels: str) -> None:
+        """Replace the extra targets. Prometheus follows within 5 seconds."""
+        group = {"targets": [urlsplit(url).netloc for url in urls], "labels": labels}
+        draft = self._more_targets.with_suffix(".draft")
+        draft.write_text(json.dumps([group]))
+        draft.replace(self._more_targets)
 
     async def stop(self) -> None:
         await self.process.stop(signal.SIGKILL)

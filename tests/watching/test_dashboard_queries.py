@@ -1,0 +1,251 @@
+"""Every query, on the sandbox's Prometheus, after two real replicas have played all three roles."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+from types import SimpleNamespace
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.harness.boards import BOARDS, RULES, View, panels, targets, variables
+from tests.harness.direct import administrator, call
+from tests.harness.pools import Pool
+from tests.harness.scrapes import scrape
+from tests.harness.services import QUICK, eventually, own_metric, replicas, running
+from tests.harness.specs import autoscaler, external_metric, query_metric, scaler_spec
+from trimtab.roles import ROLES, api_service_rules, granting
+from trimtab.sandbox.install import NAMESPACE
+from trimtab.sandbox.manifests import manifest, workload
+from trimtab_core.serving import background
+
+SHOP = "watched"
+WEB, LOOKALIKE = "web.v1", "web-v1"
+QUEUE = "queue|depth (jobs)"
+API_SERVICE = "v1beta1.external.metrics.k8s.io"
+
+
+async def add_workloads(sandbox):
+    """One Autoscaler in each state."""
+    queue = external_metric("watched_jobs", average="10") | {"name": QUEUE}
+    floor = query_metric("vector(2)", average="1") | {"name": "queue"}
+    silent = query_metric("watched_nothing", average="1") | {"name": "silent"}
+    specs = {
+        WEB: scaler_spec(queue, floor, target="web"),
+        LOOKALIKE: scaler_spec(query_metric("vector(9)", average="1"), target="capped", maxReplicas=6),
+        "blind": scaler_spec(silent, target="blind"),
+        "held": scaler_spec(floor, target="held"),
+        "orphan": scaler_spec(floor, target="missing"),
+    }
+    scalers = {name: autoscaler(SHOP, name, spec) for name, spec in specs.items()}
+    scalers["held"]["metadata"]["annotations"] = {"trimtab.dev/paused": "true"}
+    sizes = {"web": 2, "capped": 6, "blind": 1, "held": 1}
+    sandbox.exporter.set("watched_jobs", 20, namespace=SHOP)
+    await sandbox.admin.apply(*(workload(SHOP, name, size) for name, size in sizes.items()))
+    await sandbox.admin.apply(*scalers.values())
+
+
+async def add_groups(pool):
+    """Spot is out of stock, so two pods get one node on demand. A third fits no group."""
+    await pool.add("spot", {"refusal": "no capacity"}, pricePerHour=0.1, capacityType="Spot")
+    await pool.add("general", pricePerHour=0.25, capacityType="OnDemand", maxSize=1)
+    await pool.run(1, "giant", cpu="64")
+
+
+async def start_replicas(sandbox, stack):
+    """The first leads both loops. The second holds the APIService's port, since it is the one that stays."""
+    admin, port = sandbox.admin, sandbox.processes.free_port()
+    authority = sandbox.processes.directory / "watched-authority.pem"
+    authority.write_bytes(sandbox.control_plane.authority.certificate_pem)
+    settings = QUICK | {
+        "nodes": {"providers": {"sandbox": {"url": sandbox.cloud_url}}},
+        "registration": {"service": "metrics", "port": port, "apis": ["external"], "caFile": str(authority)},
+    }
+    rights = granting("watched", api_service_rules("external"), NAMESPACE, "-".join(ROLES))
+    await admin.apply(
+        manifest("v1", "Namespace", "", NAMESPACE),
+        manifest(
+            "v1", "Service", NAMESPACE, "metrics", spec={"type": "ExternalName", "externalName": "localhost"}
+        ),
+        *rights,
+    )
+    for each in rights:
+        stack.push_async_callback(admin.delete, each["kind"].lower() + "s", "", each["metadata"]["name"])
+    stack.push_async_callback(admin.delete, "apiservices", "", API_SERVICE)
+    first = await stack.enter_async_context(running(sandbox, ROLES, settings))
+    await eventually(lambda: own_metric(first, "trimtab_leader"), 2)
+    second = await stack.enter_async_context(running(sandbox, ROLES, settings, {"secure-port": port}))
+    stack.callback(sandbox.prometheus.also_scrape, [])
+    sandbox.prometheus.also_scrape([first.probe_url, second.probe_url], namespace=NAMESPACE)
+    return first, second, port
+
+
+async def ask_for_metrics(sandbox, port):
+    path, client = f"/apis/external.metrics.k8s.io/v1beta1/namespaces/{SHOP}/", administrator(sandbox)
+    while True:
+        for metric in "watched_jobs", "watched_jobs", "watched_nothing":
+            await call(sandbox, port, path + metric, client)
+        await asyncio.sleep(0.2)
+
+
+async def export_gauges(sandbox, service, stack):
+    """Under another instance, as when a leader's last scrape outlasts it."""
+    for family in text_string_to_metric_families(await scrape(service)):
+        if family.type == "gauge" and family.name.startswith(
+            ("trimtab_autoscaler", "trimtab_node", "trimtab_pending")
+        ):
+            for sample in family.samples:
+                labels = {"namespace": NAMESPACE, **sample.labels, "instance": "former"}
+                sandbox.exporter.set(sample.name, sample.value, **labels)
+                stack.callback(sandbox.exporter.set, sample.name, None, **labels)
+
+
+@pytest.fixture(scope="module")
+async def story(sandbox):
+    """Gives the second at which there is a standby, then two leaders' series, and then no replica."""
+    admin, pool, start = sandbox.admin, Pool(sandbox, SHOP), int(time.time())
+
+    def view(name, end=None, **chosen):
+        chosen = {"namespace": SHOP, "autoscaler": WEB} | chosen if name == "workload" else chosen
+        board = BOARDS[f"trimtab-{name}"]
+        return View(sandbox.prometheus.url, board, start, end or int(time.time()), chosen)
+
+    async def moment(*wanted):
+        """A second from now on, and fully scraped, at which the dashboards show all of these."""
+        asked, figures = time.time(), [figure for *_, figure in wanted]
+
+        async def look():
+            end = int(time.time()) - 1
+            return end, [await view(name, end).shows(title) for name, title, _ in wanted]
+
+        return (await eventually(look, lambda seen: seen[0] > asked and seen[1] == figures))[0]
+
+    async def scale(count):
+        sandbox.exporter.set("watched_jobs", 10 * count, namespace=SHOP)
+        await eventually(lambda: replicas(admin, SHOP), count)
+
+    steady = [
+        ("workload", "Current", 3),
+        ("fleet", "Metric failing", 1),
+        ("fleet", "Pods with no node", 1),
+        ("nodes", "Ready nodes", 1),
+    ]
+    async with AsyncExitStack() as stack:
+        await admin.apply(manifest("v1", "Namespace", "", SHOP))
+        stack.push_async_callback(admin.delete, "namespaces", "", SHOP)
+        stack.push_async_callback(pool.clear)
+        stack.callback(sandbox.exporter.set, "watched_jobs", None, namespace=SHOP)
+        await add_workloads(sandbox)
+        await add_groups(pool)
+        async with AsyncExitStack() as services:
+            first, second, port = await start_replicas(sandbox, services)
+            await services.enter_async_context(background(ask_for_metrics(sandbox, port)))
+            await pool.run(2, "batch")
+            await scale(4)
+            await scale(3)
+            standby = await moment(*steady, ("adapter", "Replicas", 2), ("adapter", "Requests that fail", 0))
+
+            await export_gauges(sandbox, first, services)
+            await first.process.stop()
+            await eventually(lambda: own_metric(second, "trimtab_leader"), 2)
+            await scale(5)
+            await scale(3)
+            overlap = await moment(*steady)
+        gone = await moment(("adapter", "Replicas", None), ("workload", "Current", None))
+    return SimpleNamespace(view=view, standby=standby, overlap=overlap, gone=gone)
+
+
+@pytest.fixture(params=["standby", "overlap"])
+def view(story, request):
+    return lambda name, **chosen: story.view(name, getattr(story, request.param), **chosen)
+
+
+@pytest.mark.parametrize("name", [uid.removeprefix("trimtab-") for uid in BOARDS])
+async def test_every_panel_annotation_and_variable_has_data(view, name):
+    opened = view(name)
+    empty = [query for query, target in targets(opened.board).items() if not await opened.run(target)]
+    empty += [
+        each for each in variables(opened.board) if each != "datasource" and not await opened.options(each)
+    ]
+    assert empty == []
+
+
+async def test_the_overlap_has_the_series_of_two_leaders(story):
+    query = {"expr": f'trimtab_autoscaler_current_replicas{{autoscaler="{WEB}"}}', "instant": True}
+    assert [values for _, values in await story.view("fleet", story.overlap).run(query)] == [[3], [3]]
+
+
+async def test_the_fleet_counts_each_autoscaler_once(view):
+    fleet = view("fleet")
+    for title in "Cannot scale", "Metric failing", "At maximum", "Paused", "Pods with no node":
+        assert await fleet.shows(title) == 1, title
+    assert await fleet.shows("Leaders", "{{role}}", "role") == {"replicas": 1, "nodes": 1}
+    assert await view("fleet", namespace=SHOP).shows("Replicas", "current") == 3 + 6 + 1 + 1
+
+
+async def test_the_fleets_table_has_a_row_and_a_state_for_each(view):
+    fleet = view("fleet", namespace=SHOP)
+    rows = await fleet.run(targets(fleet.board)["Autoscalers", "A"])
+    assert sorted((labels["autoscaler"], labels["mode"], labels.get("source")) for labels, _ in rows) == [
+        ("blind", "Active", None),
+        ("held", "Active", None),
+        ("orphan", "Active", None),
+        (LOOKALIKE, "Active", "prometheus"),
+        (WEB, "Active", QUEUE),
+    ]
+    states = await fleet.shows("Autoscalers", "B", "autoscaler")
+    assert states == {WEB: 0, "held": 1, LOOKALIKE: 2, "blind": 3, "orphan": 4}
+
+
+async def test_a_workload_and_its_metrics_are_chosen_by_their_exact_names(view):
+    web = view("workload")
+    assert await web.shows("Maximum") == 100
+    assert await web.shows("Current") == 3
+    assert await web.options("source") == ["queue", QUEUE]
+    assert await web.shows("Winner", "{{source}}", "source") == {QUEUE: 1}
+    assert await view("workload", source=QUEUE).shows("$source", "target") == 10
+    assert await view("workload", source="queue").shows("$source", "target") == 1
+    assert await view("workload", autoscaler="held").shows("Winner", "{{source}}", "source") == {"none": 1}
+    limits = await view("workload", autoscaler=LOOKALIKE).shows("Limits that bit", "{{limit}}", "limit")
+    assert limits == {"max_replicas": 1, "pause": 0}
+
+
+async def test_nodes_and_their_cost_are_counted_once(view):
+    nodes = view("nodes")
+    for title in "Groups backed off", "Groups at maximum", "Ready nodes":
+        assert await nodes.shows(title) == 1, title
+    assert await nodes.shows("Cost per hour") == 0.25
+    by_kind = await nodes.shows("Cost per hour, by capacity type", "{{capacity_type}}", "capacity_type")
+    assert by_kind == {"OnDemand": 0.25, "Spot": 0}
+    assert await view("nodes", node_group=f"{SHOP}-spot").shows("Ready nodes") == 0
+
+
+async def test_each_scale_event_shows_once_whichever_leader_made_it(story):
+    totals = await story.view("fleet", story.overlap).shows("Scale events", "{{direction}}", "direction", sum)
+    assert totals == {"up": 2, "down": 2}
+    assert await story.view("workload", story.overlap).shows("Scaled up", "annotation", reduce=sum) == 2
+
+
+async def test_with_no_replica_left_nothing_looks_healthy(story):
+    fleet = story.view("fleet", story.gone)
+    assert await fleet.shows("Leaders", "{{role}}", "role") == {"replicas": 0, "nodes": 0}
+    others = [each["title"] for each in panels(fleet.board) if each["type"] == "stat"][1:]
+    assert {title: await fleet.shows(title) for title in others} == dict.fromkeys(others)
+
+
+@pytest.mark.parametrize(
+    ("alert", "at", "expected"),
+    [
+        ("TrimtabStuckAtMaximum", "overlap", [{"namespace": SHOP, "autoscaler": LOOKALIKE}]),
+        ("TrimtabMetricFailing", "overlap", [{"namespace": SHOP, "autoscaler": "blind", "source": "silent"}]),
+        ("TrimtabCannotScale", "overlap", [{"namespace": SHOP, "autoscaler": "orphan"}]),
+        ("TrimtabPausedForLong", "overlap", [{"namespace": SHOP, "autoscaler": "held"}]),
+        ("TrimtabPodsPending", "overlap", [{}]),
+        ("TrimtabNodeGroupBackedOff", "overlap", [{"node_group": f"{SHOP}-spot"}]),
+        ("TrimtabNoLeader", "overlap", []),
+        ("TrimtabNoLeader", "gone", [{"role": "nodes"}, {"role": "replicas"}]),
+    ],
+)
+async def test_the_alerts_conditions_hold_on_the_real_series(story, alert, at, expected):
+    found = await story.view("fleet", getattr(story, at)).run({"expr": RULES[alert]["expr"], "instant": True})
+    assert sorted((labels for labels, _ in found), key=str) == expected
