@@ -1,13 +1,16 @@
-"""The alert rules pass their cases, and each leads to a runbook."""
+"""The alert rules pass their cases, and each leads to a runbook whose commands exist."""
 
 import re
+import shlex
 import shutil
 import subprocess
 
+import click
 import pytest
 import yaml
 
 from tests.harness.boards import BOARDS, ROOT, RULES, RULES_FILE
+from trimtab.cli import main
 
 CASES = RULES_FILE.with_name("trimtab.test.yaml")
 RUNBOOKS = (ROOT / "docs/runbooks.md").read_text()
@@ -58,3 +61,12 @@ def test_the_runbooks_that_panels_name_exist():
 def test_the_runbooks_links_lead_to_headings(page, anchor):
     headings = re.findall(r"^#+ (.*)", (ROOT / "docs" / (page or "runbooks.md")).read_text(), re.MULTILINE)
     assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("line", sorted(set(re.findall(r"(?:^|`)trimtab ([^`\n]+)", RUNBOOKS, re.MULTILINE))))
+def test_the_runbooks_commands_parse(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rules.yaml").touch()
+    name, *arguments = shlex.split(line.lower())
+    command = main.get_command(click.Context(main), name)
+    assert command.make_context(name, arguments).args == []
