@@ -57,7 +57,7 @@ def _rbac() -> dict[str, object]:
     """The words in capitals are for templates/rbac.yaml to replace."""
     parts = {
         **roles.RULES,
-        **{api: roles.api_service_rules(api) for api in GROUPS},
+        **{str(api): roles.api_service_rules(api) for api in GROUPS},
         "owner": roles.owner_rules("OWNER"),
         "authority": roles.authority_rules("AUTHORITY"),
         "authenticationReader": Rules([_AUTHENTICATION_READER]),
@@ -118,10 +118,10 @@ def _base(directory: Path, objects: list[Manifest]) -> dict[Path, str]:
 
 
 def base_files(helm: Path) -> dict[Path, str]:
-    variants = {"default": []} | {path.stem: [f"--values={path}"] for path in sorted(VARIANTS.glob("*.yaml"))}
+    variants = {path.stem: [f"--values={path}"] for path in sorted(VARIANTS.glob("*.yaml"))}
     crds = _render(helm, [f"--set={KUSTOMIZE_VALUES[0]}", "--show-only=templates/crds.yaml"])
     files = _base(BASES / "crds", crds)
-    for name, options in variants.items():
+    for name, options in {"default": [], **variants}.items():
         files |= _base(BASES / name, _render(helm, [*options, f"--set={','.join(KUSTOMIZE_VALUES)}"]))
     return files
 

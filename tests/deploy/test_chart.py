@@ -127,9 +127,9 @@ def test_rendering_is_repeatable(template):
 
 async def test_the_api_server_accepts_everything_at_once(sandbox, template):
     rendered = template(EVERYTHING, "--set=crds.install=false")
-    code, _, errors = await kubectl(
-        sandbox, "create", "--dry-run=server", "--validate=strict", "-f", "-", stdin=rendered.stdout.encode()
-    )
+    # Other tests leave ClusterRoles of the same names.
+    apply = "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict"
+    code, _, errors = await kubectl(sandbox, *apply, "-f", "-", stdin=rendered.stdout.encode())
     assert (code, errors) == (0, "")
     for each in by_name(rendered).values():
         assert each["metadata"]["labels"].items() >= {("app.kubernetes.io/name", "trimtab"), ("team", "7")}

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from tests.harness.pools import Pool
 from tests.harness.real_pods import real_pods
 from tests.harness.services import QUICK, eventually, kubectl, replicas
-from tests.harness.specs import autoscaler, external_metric, hpa, pods_metric, scaler_spec
+from tests.harness.specs import autoscaler, hpa, pods_metric, scaler_spec
 from trimtab.sandbox.cluster import open_sandbox
 from trimtab.sandbox.install import is_available
 from trimtab.sandbox.manifests import application, manifest, workload
@@ -52,7 +52,7 @@ async def empty_cluster(directory):
 
 @asynccontextmanager
 async def running_pods(sandbox):
-    """Runs whatever gets installed, and then requires that none of it crashed or was refused."""
+    """Runs whatever gets installed, and then requires that none of it crashed."""
     async with real_pods(sandbox) as runner:
         try:
             yield runner
@@ -61,8 +61,8 @@ async def running_pods(sandbox):
             for pod in started:
                 print(f"--- {pod.name}\n{pod.process.log[-4000:]}")
     for pod in started:
-        assert "Traceback" not in pod.process.log
-        assert pod.process.handle.returncode == 0
+        assert "Traceback" not in pod.process.log, pod.name
+        assert pod.process.handle.returncode == 0, pod.name
 
 
 async def restricted_namespace(admin, name):
@@ -142,12 +142,13 @@ async def an_hpa_scales(admin, namespace, metric="http_requests_per_second"):
     await eventually(lambda: replicas(admin, namespace, "by-hpa"), 4)
 
 
-async def an_autoscaler_scales(sandbox, namespace, waiting=300):
-    sandbox.exporter.set("jobs_waiting", waiting, namespace=namespace)
-    query = {"query": "sum(jobs_waiting)", "target": external_metric("", average="100")["external"]["target"]}
+async def an_autoscaler_scales(sandbox, namespace):
+    sandbox.exporter.set("jobs_waiting", 300, namespace=namespace)
+    target = {"type": "AverageValue", "averageValue": "100"}
+    query = {"query": f'sum(jobs_waiting{{namespace="{namespace}"}})', "target": target}
     spec = scaler_spec({"type": "Prometheus", "prometheus": query}, target="worker")
     await sandbox.admin.apply(workload(namespace, "worker", 1), autoscaler(namespace, "worker", spec))
-    await eventually(lambda: replicas(sandbox.admin, namespace, "worker"), waiting // 100)
+    await eventually(lambda: replicas(sandbox.admin, namespace, "worker"), 3)
 
 
 async def pending_pods_bring_a_node(sandbox, namespace):
@@ -188,7 +189,8 @@ async def no_request_fails(admin, path):
         with suppress(asyncio.CancelledError):
             await calling
     assert len(outcomes) > 20
-    assert [each for each in outcomes if isinstance(each, str) or not each] == []
+    failures = [each for each in outcomes if isinstance(each, str) or not each]
+    assert not failures, failures
 
 
 async def only_the_crds_are_left(sandbox, runner):

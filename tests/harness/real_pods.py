@@ -57,6 +57,9 @@ class RealPod:
     async def run(self):
         if not self.deleted.is_set():
             await self._run_container()
+        await self.remove()
+
+    async def remove(self):
         with suppress(KubeError):
             gone = Request("DELETE", PODS.path(self.namespace, self.name), {"gracePeriodSeconds": 0})
             await self._admin.kube.send(gone)
@@ -233,3 +236,5 @@ async def real_pods(sandbox):
         runner = RealPods(sandbox, stack, tasks)
         runner.spawn(runner.run)
         yield runner
+    for pod in runner.pods.values():
+        await pod.remove()
