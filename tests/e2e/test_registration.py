@@ -365,7 +365,7 @@ async def test_everything_goes_with_the_owner_while_the_replicas_still_run(insta
 
 
 async def test_mounted_files_are_followed_and_no_request_fails(install, tmp_path):
-    """Last, since the replicas that keep the Secret give way to one that reads files."""
+    """The last to use `install`, since the replicas that keep the Secret give way to this one."""
 
     def mount(authority):
         (tmp_path / "ca.crt").write_bytes(authority.certificate_pem)
@@ -379,3 +379,12 @@ async def test_mounted_files_are_followed_and_no_request_fails(install, tmp_path
     async with install.replaced_by(replica), install.under_requests():
         mount(second)
         await install.wait_trusting_only(second.certificate)
+
+
+@pytest.mark.parametrize(
+    ("verb", "group"),
+    [("list", "metrics.k8s.io"), ("get", "custom.metrics.k8s.io"), ("list", "external.metrics.k8s.io")],
+)
+async def test_the_hpa_controller_needs_no_role_from_trimtab(admin, verb, group):
+    role = await admin.get("clusterroles", "", "system:controller:horizontal-pod-autoscaler")
+    assert any(group in rule["apiGroups"] and verb in rule["verbs"] for rule in role["rules"])
