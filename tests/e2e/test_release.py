@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -11,8 +12,13 @@ from tests.harness.pools import nodes_role
 from tests.harness.releasing import clear_autoscalers, commands_in, paste, succeed, trimtab
 from tests.harness.services import condition, eventually, more_passes, replicas, running, status
 from tests.harness.specs import autoscaler, external_metric, hpa, policy, query_metric, scaler_spec
+from trimtab.commands.parameters import Kind, Scope, Target
+from trimtab.operating import store
+from trimtab.operating.pausing import end_pause
+from trimtab.operating.releasing.release import release_targets
 from trimtab.registration.apis import LABELS, PREVIOUS_SPEC, versions_of
 from trimtab.sandbox.manifests import application, knobs, manifest, workload
+from trimtab_core.clock import Clock
 from trimtab_core.times import format_time
 from trimtab_scaler.resources.pause import PAUSED_REPLICAS, RELEASED
 
@@ -270,6 +276,22 @@ async def test_a_failure_leaves_the_rest_done(sandbox, admin, namespace):
     assert "you may not patch ClusterRoles" in items["releaser"]["errors"][0]
     assert (items["web"]["done"], items["web"]["errors"]) == (["released"], [])
     assert RELEASED in await annotations(admin, "autoscalers", namespace, "web")
+
+
+async def test_an_adapter_with_no_crds_is_released_and_resumed(admin, monkeypatch, capsys):
+    """Other tests need the CRDs, so the API server is asked about a group that it really lacks."""
+    for kind in (Kind.AUTOSCALER, Kind.NODE_GROUP):
+        monkeypatch.setitem(store._RESOURCES, kind, replace(store._RESOURCES[kind], group="absent.dev"))
+    stores, role = store.Stores(admin.kube, Clock(), ""), manifest(f"{RBAC}/v1", "ClusterRole", "", "alone")
+    await admin.apply(role | {"metadata": {"name": "alone", "labels": LABELS}})
+    try:
+        await release_targets(stores, Scope(None, None, None, True), (), dry_run=False, form=None)
+        assert RELEASED in await annotations(admin, "clusterroles", "", "alone")
+        await end_pause(stores, [Target(Kind.AUTOSCALER)])
+        assert await annotations(admin, "clusterroles", "", "alone") == {}
+        assert "clusterrole/alone resumed" in capsys.readouterr().out
+    finally:
+        await admin.delete("clusterroles", "", "alone")
 
 
 async def test_all_is_refused_where_it_could_mean_one_namespace(sandbox, admin, namespace):

@@ -67,7 +67,14 @@ async def set_pause(
 
 
 async def end_pause(stores: Stores, targets: Sequence[Target]) -> None:
-    chosen, missing = await stores.choose(targets)
+    is_cluster = not stores.namespace and Target(Kind.AUTOSCALER) in targets
+    had_owners = is_cluster and await unmark_owners(stores)
+    try:
+        chosen, missing = await stores.choose(targets)
+    except KubeError as error:
+        if had_owners and error.code == 404:  # the adapter alone needs no CRD
+            return
+        raise
     paused = [(store, stored) for store, stored in chosen if _has_pause(stored)]
     if missing:
         remark(missing)
@@ -78,8 +85,6 @@ async def end_pause(stores: Stores, targets: Sequence[Target]) -> None:
     elif chosen and not paused:
         remark(f"No {_kinds(chosen, ' or ')} was paused.")
     await _annotate_each(paused, _NO_PAUSE, "resumed")
-    if not stores.namespace and Target(Kind.AUTOSCALER) in targets:
-        await unmark_owners(stores)
     if any(map(_has_pause, await _groups_left_out(stores, targets))):
         remark("Some node groups are still paused. `trimtab resume nodegroups --all` resumes those.")
 

@@ -32,14 +32,16 @@ async def mark_owners(stores: Stores, ledger: Ledger) -> None:
                 await mark(roles, ledger, role)
 
 
-async def unmark_owners(stores: Stores) -> None:
+async def unmark_owners(stores: Stores) -> bool:
+    """Whether any had the mark."""
     roles = Store(stores.kube, stores.clock, CLUSTER_ROLES, "")
     try:
         marked = [role for role in await roles.find() if RELEASED in role.metadata.annotations]
     except KubeError as error:
         if error.code != 403:  # whoever may only end pauses has released no ClusterRole
             raise
-        return
+        return False
     for role in marked:
         await roles.annotate(role, {RELEASED: None})
         say(f"{roles.title(role)} resumed")
+    return bool(marked)
