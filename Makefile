@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup wheel lock bench-adapter bench-replicas bench-nodes
+.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -30,6 +30,11 @@ bench-nodes: $(READY)  ## Measure node plans, their cost, and Cluster Autoscaler
 	$(BIN)/python -m benchmarks.nodes $(ARGS)
 
 setup: $(READY)  ## Make the virtual environment
+
+generate: $(READY)  ## Write the dashboards, the chart's files, the Kustomize bases and the reference
+	$(BIN)/python -m grafana.generate
+	$(BIN)/python -m deploy.generate
+	$(BIN)/python -m docs.generate
 
 wheel: $(READY)  ## Build a wheel into dist/
 	$(UV) build --wheel --no-build-isolation --python $(BIN)/python
