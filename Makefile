@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes
+.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-scrape
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -28,6 +28,9 @@ bench-replicas: $(READY)  ## Measure the replica loop beside the stock HPA
 
 bench-nodes: $(READY)  ## Measure node plans, their cost, and Cluster Autoscaler if its binary is at PEER_CA
 	$(BIN)/python -m benchmarks.nodes $(ARGS)
+
+bench-scrape: $(READY)  ## Measure a scrape of trimtab's own metrics
+	$(BIN)/python -m benchmarks.scrape $(ARGS)
 
 setup: $(READY)  ## Make the virtual environment
 

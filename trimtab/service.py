@@ -73,7 +73,6 @@ async def run_service(options: ServiceOptions) -> None:
         gating = serving or list(roles.values())
         if options.probe_port:
             probes = probe_handler(
-                registry,
                 lambda: next(filter(None, (r.unready_reason() for r in gating)), None),
                 runtime.routes,
             )

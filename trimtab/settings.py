@@ -20,56 +20,92 @@ _Thousandths = Annotated[
 
 class MetricSettings(Model):
     cache_ttl: Duration = 5
+    """The greatest age of a cached value. 0 turns the cache off."""
     rate_window: _AtLeastASecond = 120
+    """Of the built-in rules. It must span two scrapes."""
     relist_interval: _AtLeastASecond = 60
+    """How often discovery's list of metrics is renewed."""
     max_series_age: _AtLeastASecond = 600
+    """A series that is silent for longer leaves that list."""
 
 
 class LeaderElectionSettings(Model):
     namespace: str = ""
+    """Of the Leases. The default is the pod's, or the kubeconfig context's."""
     lease_duration: Annotated[Duration, Field(ge=3)] = 15
+    """How long a standby waits for a leader that has stopped renewing."""
 
 
 class ReplicaSettings(Model):
     tolerance: float = Field(0.1, ge=0)
+    """The fraction by which a metric may miss its target, where `behavior` does not say."""
     scale_down_window: Duration = 300
+    """The stabilisation window for shrinking, where `behavior` does not say."""
     step: Duration = 15
+    """How long a change is given to show in the metrics. It stands for the HPA's sync period."""
     cpu_initialization_period: Duration = 300
+    """For this long after a pod starts, only CPU samples taken while it was ready count."""
     initial_readiness_delay: Duration = 30
+    """A pod that turned unready this soon after it started counts as never ready."""
     settle_time: Duration = 180
+    """For ready pods to bring a metric down, before `ScalingIneffective` is raised."""
     status_refresh: Duration = 30
+    """How often a status is written when only its values have changed."""
     status_budget: float = Field(5, gt=0)
+    """The most such writes a second."""
     query_budget: float = Field(50, gt=0)
+    """The most queries a second, to each server."""
     confine_queries: bool = False
+    """Add the Autoscaler's namespace to every selector of its queries."""
     namespace_label: str = Field("namespace", min_length=1)
+    """The label that `confineQueries` uses."""
 
 
 class ServerSettings(Access):
     url: str = Field(repr=False)
+    """As for `--prometheus-url`."""
 
 
 class AlertSettings(Model):
     webhook_token_file: Path | None = None
+    """The token that Alertmanager must send. Without one there is no webhook."""
     expiry: _AtLeastASecond = 4.5 * 3600
+    """How long an alert counts after it was last heard of."""
 
 
 class NodeSettings(Model):
     providers: dict[str, dict[str, Any] | None] = {}
+    """By name, each with its own settings."""
     unneeded_time: Duration = 600
+    """How long a node must be unneeded before it goes."""
     provision_time: _AtLeastASecond = 900
+    """For a machine to become a ready node."""
     back_off: _AtLeastASecond = 300
+    """How long a group is left alone after its first failure."""
     unready_time: Duration = 1200
+    """In place of `unneededTime`, for a node that is not ready."""
     drain_time: _AtLeastASecond = 600
+    """For the next pod to leave, before a drain is given up."""
     settle_time: Duration = 5
+    """Between tainting a node and emptying it."""
     utilization_threshold: float = Field(0.5, ge=0, le=1)
+    """A node whose requests stay under this share may be drained."""
     drain_patience: float = Field(18, ge=1, le=1000)
+    """The most times `unneededTime` that a node with pods waits."""
     max_removals: int = Field(10, ge=0, le=100)
+    """The most nodes on their way out at once."""
     max_drains: int = Field(3, ge=0, le=100)
+    """Of those, the most with pods to evict."""
     expendable_priority: int = -10
+    """A pod below this brings no node, and need not fit elsewhere."""
     little_memory: _Thousandths = 64 * 2**20 * 1000
+    """A pod that requests less moves only if its use is measured."""
     memory_query: str | None = Field(None, min_length=1)
+    """For that use. The default reads cAdvisor's series."""
     limits: dict[str, _Thousandths] = {}
+    """On the whole cluster, for `nodes` and for any resource."""
     cluster_autoscaler_namespace: str = Field("", pattern=r"^[-a-z0-9]{0,63}$")
+    """Where to look for Cluster Autoscaler. The default is everywhere."""
 
 
 class RegistrationSettings(Model):
@@ -104,13 +140,21 @@ class RegistrationSettings(Model):
 
 class Settings(Model):
     prometheus: Access = Access()
+    """How to reach `--prometheus-url`."""
     servers: dict[str, ServerSettings] = {}
+    """Other servers, by the name that a query gives as `server`."""
     alerts: AlertSettings = AlertSettings()
+    """The Alertmanager webhook."""
     metrics: MetricSettings = MetricSettings()
+    """How rules are read and cached."""
     leader_election: LeaderElectionSettings = LeaderElectionSettings()
+    """For the roles `replicas` and `nodes`."""
     registration: RegistrationSettings = RegistrationSettings()
+    """The APIServices and their certificates, for the role `adapter`."""
     replicas: ReplicaSettings = ReplicaSettings()
+    """For the role `replicas`."""
     nodes: NodeSettings = NodeSettings()
+    """For the role `nodes`."""
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from trimtab_core.errors import TrimtabError
 
@@ -40,19 +39,13 @@ async def listen(
         await runner.cleanup()
 
 
-def probe_handler(
-    registry: CollectorRegistry, unready_reason: Callable[[], str | None], routes: Mapping[str, Handler]
-) -> Handler:
-    """`/metrics`, `/healthz` (the event loop answers), `/readyz` and any other routes."""
+def probe_handler(unready_reason: Callable[[], str | None], routes: Mapping[str, Handler]) -> Handler:
+    """`/healthz` (the event loop answers), `/readyz`, and other routes such as `/metrics`."""
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         match request.path:
             case path if path in routes:
                 return await routes[path](request)
-            case "/metrics":
-                return web.Response(
-                    body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST}
-                )
             case "/healthz":
                 return web.Response(text="ok")
             case "/readyz":

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from trimtab.commands.parameters import FILE
+from trimtab.commands.parameters import FILE, complete_context, complete_namespace
 
 _KINDS = "HorizontalPodAutoscaler, ScaledObject or cluster-proportional-autoscaler"
 
@@ -36,13 +36,14 @@ def _namespace(text: str) -> str:
 @click.option(
     "-n",
     "--namespace",
+    shell_complete=complete_namespace,
     type=_namespace,
     metavar="NAME",
     help="The namespace to read, or to give to objects in files that have none.",
 )
 @click.option("-A", "--all-namespaces", is_flag=True, help="Read every namespace of the cluster.")
 @click.option("--kubeconfig", type=FILE, help="The default is $KUBECONFIG, then ~/.kube/config.")
-@click.option("--context", help="The kubeconfig's context.")
+@click.option("--context", shell_complete=complete_context, help="The kubeconfig's context.")
 @click.option(
     "-o",
     "--output",

@@ -31,14 +31,20 @@ HeaderValue = Annotated[str, AfterValidator(_header_value)]
 class BasicAuth(Model):
     username: str
     password_file: Path
+    """Read again as it rotates."""
 
 
 class TlsAccess(Model):
     ca_file: Path | None = None
+    """The authority to trust. The default is the system's."""
     cert_file: Path | None = None
+    """A client certificate."""
     key_file: Path | None = None
+    """Its key."""
     server_name: str | None = None
+    """The name to expect in the server's certificate, if not the URL's."""
     insecure_skip_verify: bool = False
+    """Accept any certificate."""
 
     @model_validator(mode="after")
     def _whole_pair(self) -> Self:
@@ -49,19 +55,29 @@ class TlsAccess(Model):
 
 class SigV4(Model):
     region: str
+    """The workspace's AWS region."""
     service: str = "aps"
+    """The AWS service to sign for."""
 
 
 class Access(Model):
     timeout: Annotated[Duration, Field(gt=0)] = 10
+    """For a call to one server, its wait in the queue included."""
     concurrency: int = Field(16, ge=1)
+    """The most calls at once."""
     method: Literal["GET", "POST"] = "GET"
+    """`GET` still posts a long query."""
     headers: dict[HeaderName, HeaderValue] = Field({}, repr=False)
+    """Sent with every call."""
     bearer_token_file: Path | None = None
+    """Read again as it rotates."""
     basic_auth: BasicAuth | None = None
+    """In place of a token."""
     sigv4: SigV4 | None = Field(None, alias="sigv4")
+    """For Amazon Managed Prometheus. It needs the extra `aws`."""
     tls: TlsAccess = TlsAccess()
     proxy_url: str | None = Field(None, repr=False)
+    """The default comes from `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`."""
 
     @model_validator(mode="after")
     def _one_way_to_sign_in(self) -> Self:

@@ -7,12 +7,15 @@ from trimtab_core.documents import Model
 
 class Settings(Model):
     region: str | None = Field(None, pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$")
+    """The default is `AWS_REGION`, then the SDK's own."""
     cluster_name: str | None = Field(None, min_length=1, max_length=100)
+    """Discover the groups that carry Cluster Autoscaler's two tags for this name."""
     discovery_tags: dict[str, str] = {}
     """Tags that a discovered group must have, in place of Cluster Autoscaler's two. "" matches any value."""
     max_pods: int | None = Field(None, ge=1)
     """For clusters where a node's network interfaces are not what limits its pods."""
     allow_zone_rebalancing: bool = False
+    """Remove nodes even where AWS may then end others to balance its zones."""
 
     def wanted_tags(self) -> dict[str, str]:
         if self.discovery_tags or not self.cluster_name:

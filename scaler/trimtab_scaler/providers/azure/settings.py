@@ -39,6 +39,7 @@ class AksCluster(Model):
 
 class Settings(Model):
     subscription_id: _Name
+    """The one that holds the scale sets."""
     resource_group: _Name
     """Where the scale sets are. On AKS, the node resource group."""
     cluster_name: str | None = Field(None, min_length=1)
@@ -46,9 +47,13 @@ class Settings(Model):
     discovery_tags: dict[str, str] = {}
     """Discover by all of these instead. An empty value matches any."""
     aks: AksCluster | None = None
+    """The AKS cluster, if the scale sets are its node pools."""
     credential: Literal["WorkloadIdentity", "ManagedIdentity", "ServicePrincipal"] = "WorkloadIdentity"
+    """How to sign in."""
     endpoint: Annotated[str, AfterValidator(_endpoint)] = "https://management.azure.com"
+    """Resource Manager, for another Azure cloud."""
     ca_file: Path | None = None
+    """The authority to trust. The default is the system's."""
 
     def wanted_tags(self) -> dict[str, str]:
         if self.discovery_tags or not self.cluster_name:

@@ -12,6 +12,7 @@ class Settings(Model):
     kubeconfig: Path | None = None
     """For the management cluster. The default is the cluster that trimtab scales."""
     context: str | None = None
+    """In that kubeconfig."""
     namespace: str = Field("", pattern=r"^[a-z0-9-]*$")
     """Groups in other namespaces are neither discovered nor touched."""
     cluster_name: str = ""
