@@ -136,7 +136,7 @@ class _Flags(click.HelpFormatter):
     rows: Sequence[tuple[str, str]] = ()
 
     def write_dl(self, rows: Iterable[tuple[str, str]], col_max: int = 0, col_spacing: int = 0) -> None:
-        self.rows = [(f"`{flag}`", meaning) for flag, meaning in rows if flag != "--help"]
+        self.rows = [(f"`{flag}`", meaning) for flag, meaning in rows if not flag.endswith("--help")]
 
 
 def _command(name: str, command: click.Command) -> Iterator[str]:
