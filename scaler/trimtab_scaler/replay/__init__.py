@@ -1,0 +1,1 @@
+"""Running the replica decision over history."""
