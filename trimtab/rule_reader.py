@@ -4,18 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trimtab_adapter.rules.catalog import Catalog
+from trimtab_adapter.rules.catalog import Catalog, MetricNotFound
+from trimtab_adapter.rules.query import QueryError, one_of
 from trimtab_adapter.rules.rule import UsageRules
-from trimtab_adapter.rules.values import Found, RuleValues, is_namespaced
-from trimtab_core.errors import TrimtabError
+from trimtab_adapter.rules.values import Found, Origin, RuleValues, is_namespaced
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.pods import Pod
-from trimtab_core.kube.resources import PODS
+from trimtab_core.kube.resources import PODS, Resource
 from trimtab_core.prometheus import answers
 from trimtab_core.quantities import float_to_milli
 from trimtab_scaler.replicas.observation import Evidence, Reading, Sample
-from trimtab_scaler.replicas.reader import Workload, described, pod_usage
+from trimtab_scaler.replicas.reader import NoDemand, Workload, described, pod_usage
 from trimtab_scaler.resources.metrics import (
+    ContainerResourceSource,
     ExternalSource,
     HpaSource,
     ObjectSource,
@@ -38,6 +39,41 @@ class RuleReader:
         if isinstance(source, ExternalSource):
             return await self._external(source, workload)
         return await self._custom(source, workload)
+
+    async def history_query(self, source: HpaSource, namespace: str, pod_pattern: str) -> str:
+        try:
+            origin = await self._history_origin(source, namespace, pod_pattern)
+            return origin.template.render(origin.scope)
+        except (MetricNotFound, QueryError) as error:
+            raise NoDemand(str(error)) from None
+
+    async def _history_origin(self, source: HpaSource, namespace: str, pod_pattern: str) -> Origin:
+        if isinstance(source, ResourceSource):
+            rules = self.catalog.rules.usage or self.cadvisor
+            rule = rules.cpu if source.name == "cpu" else rules.memory
+            origin = await self.values.usage_origin(rule, PODS, namespace, ())
+            if not isinstance(source, ContainerResourceSource):
+                return origin.for_names_like(pod_pattern)
+            if not rule.container_label:
+                raise NoDemand(f"{rule.title} does not tell containers apart. Set its containerLabel")
+            return origin.for_names_like(pod_pattern, one_of(rule.container_label, [source.container]))
+        name, selector = source.metric.name, source.metric.series_selector()
+        if isinstance(source, ExternalSource):
+            return self.values.external_origin(await self.catalog.external(name), namespace, selector)
+        if isinstance(source, PodsSource):
+            series = await self.catalog.custom(PODS, name)
+            return self.values.objects_origin(series, PODS, namespace, (), selector).for_names_like(
+                pod_pattern
+            )
+        resource, namespace, names = await self._described(source, namespace)
+        series = await self.catalog.custom(resource, name)
+        return self.values.objects_origin(series, resource, namespace, names, selector)
+
+    async def _described(self, source: ObjectSource, namespace: str) -> tuple[Resource, str, list[str]]:
+        resource, namespace, name = await described(source.described_object, namespace, self.discovery)
+        if namespace and not is_namespaced(resource):
+            raise QueryError(f"a {resource.kind} is outside the namespace. Use an External metric")
+        return resource, namespace, [name]
 
     async def _usage(self, source: ResourceSource, workload: Workload) -> Reading:
         rules = self.catalog.rules.usage or self.cadvisor
@@ -65,12 +101,7 @@ class RuleReader:
         if isinstance(source, PodsSource):
             resource, namespace, names = PODS, workload.namespace, _names(workload)
         else:
-            resource, namespace, name = await described(
-                source.described_object, workload.namespace, self.discovery
-            )
-            if namespace and not is_namespaced(resource):
-                raise TrimtabError(f"a {resource.kind} is outside the namespace. Use an External metric")
-            names = [name]
+            resource, namespace, names = await self._described(source, workload.namespace)
         origin = await self.catalog.custom(resource, source.metric.name)
         found = await self.values.objects(origin, resource, namespace, names, source.metric.series_selector())
         samples = {name: Sample(float_to_milli(sample.value)) for name, sample in found.values.items()}

@@ -19,7 +19,9 @@ class PrometheusServer:
         target_ports: Sequence[int],
         scrape_interval: str,
         more_config: Mapping[str, object] | None = None,
+        more_flags: Mapping[str, object] | None = None,
     ) -> None:
+        self.target_ports = target_ports
         self._processes = processes
         port = processes.free_port()
         self._name = f"prometheus-{port}"
@@ -39,6 +41,7 @@ class PrometheusServer:
             "config.file": config_file,
             "storage.tsdb.path": processes.directory / self._name,
             "web.listen-address": f"{LOOPBACK}:{port}",
+            **(more_flags or {}),
         }
         self._command = [binary, *flags(options)]
         self.process = self._launch()

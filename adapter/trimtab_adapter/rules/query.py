@@ -37,6 +37,8 @@ class Scope:
     series: str = ""
     requirements: tuple[Requirement, ...] = ()
     group_by: tuple[str, ...] = ()
+    patterns: tuple[Matcher, ...] = ()
+    """Regular expressions of our own making, never a caller's, for objects that may be gone."""
 
 
 def one_of(label: str, values: Sequence[str]) -> Requirement:
@@ -62,7 +64,7 @@ class QueryTemplate:
 
     def batching(self, scope: Scope) -> tuple[WideQuery | None, Wanted]:
         """The wide query that can stand for this one, if any, and the values that pick this one out of it."""
-        if not self._is_plain:
+        if not self._is_plain or scope.patterns:
             return None, ()
         # The objects' names, or else the namespace, come last.
         *others, last = scope.requirements or (None,)
@@ -98,7 +100,7 @@ class QueryTemplate:
         group_by = [label_name(label) for label in scope.group_by]
         fields = {
             "Series": scope.series if plain else _SERIES_MARK,
-            "LabelMatchers": ",".join(str(to_matcher(requirement)) for requirement in scope.requirements),
+            "LabelMatchers": ",".join(map(str, (*map(to_matcher, scope.requirements), *scope.patterns))),
             "LabelValuesByName": self._bare_values(scope) if self._takes_bare_values else Values(),
             "GroupBy": ",".join(group_by),
             "GroupBySlice": group_by,
@@ -118,7 +120,8 @@ class QueryTemplate:
             if not all(map(_INERT.fullmatch, requirement.values)):
                 raise QueryError(f"the value of {requirement.key} is not safe for .LabelValuesByName")
         # A later requirement wins, and the namespace comes after the caller's selector.
-        return Values({requirement.key: "|".join(requirement.values) for requirement in scope.requirements})
+        values = {requirement.key: "|".join(requirement.values) for requirement in scope.requirements}
+        return Values(values | {pattern.label: pattern.value for pattern in scope.patterns})
 
 
 def _with_quoted_name(query: str, series: str) -> str:

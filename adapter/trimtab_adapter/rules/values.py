@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from trimtab_adapter.rules.catalog import Catalog, Source
@@ -13,6 +13,7 @@ from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.resources import NAMESPACES, PODS, Resource
 from trimtab_core.prometheus.answers import Answer, Outcome, Sample
 from trimtab_core.prometheus.batching import Batcher
+from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.selectors import Requirement, Selector
 
 T = TypeVar("T")
@@ -33,6 +34,14 @@ class Origin:
     template: QueryTemplate
     scope: Scope
 
+    def for_names_like(self, pattern: str, *more: Requirement) -> "Origin":
+        """With a regular expression in place of the objects' names, which are the last requirement."""
+        *others, names = self.scope.requirements
+        scope = replace(
+            self.scope, requirements=(*others, *more), patterns=(Matcher(names.key, "=~", pattern),)
+        )
+        return replace(self, scope=scope)
+
     def __str__(self) -> str:
         # A workload's pod names would drown the query, and change the message with every new pod.
         brief = tuple(
@@ -41,7 +50,7 @@ class Origin:
             else r
             for r in self.scope.requirements
         )
-        query = self.template.render(Scope(self.scope.series, brief, self.scope.group_by))
+        query = self.template.render(replace(self.scope, requirements=brief))
         return f"{self.rule}, query: {shorten(' '.join(query.split()), 500)}"
 
 
@@ -76,10 +85,8 @@ class RuleValues:
         self, source: Source, resource: Resource, namespace: str, names: Sequence[str], selector: Selector
     ) -> Found[Mapping[str, Sample]]:
         """A sample for each named object that has one."""
-        rule, present = source.rule, source.shape.labels
-        label = self._label(rule, resource, present)
-        requirements = (*selector.requirements, *self._within(rule, namespace, present), one_of(label, names))
-        origin = Origin(rule.title, rule.query, Scope(source.shape.name, requirements, (label,)))
+        origin = self.objects_origin(source, resource, namespace, names, selector)
+        (label,) = origin.scope.group_by
         answer = await self._ask(origin)
         by_name = {(sample.labels or {}).get(label): sample for sample in answer.items}
         if None in by_name and len(by_name) == 1:
@@ -91,11 +98,7 @@ class RuleValues:
         )
 
     async def external(self, namespace: str, metric: str, selector: Selector) -> Found[Sequence[Sample]]:
-        source = await self._catalog.external(metric)
-        rule = source.rule
-        within = self._within(rule, namespace, source.shape.labels) if rule.namespaced else ()
-        scope = Scope(source.shape.name, (*selector.requirements, *within))
-        origin = Origin(rule.title, rule.query, scope)
+        origin = self.external_origin(await self._catalog.external(metric), namespace, selector)
         answer = await self._ask(origin)
         return _found(list(filter(_is_finite, answer.items)), origin, answer)
 
@@ -104,11 +107,8 @@ class RuleValues:
     ) -> Found[Mapping[str, Mapping[str, Sample]]]:
         """By pod and then container, or by node and then "". One with any sample that is not finite is left
         out."""
-        await self._discovery.find(lambda kinds: kinds.by_name(resource.plural))
-        label, of_pods = self._label(rule, resource), resource == PODS
-        group_by = (label, rule.container_label) if of_pods and rule.container_label else (label,)
-        scope = Scope("", (*self._within(rule, namespace), one_of(label, names)), group_by)
-        origin = Origin(rule.title, rule.container_query if of_pods else rule.node_query, scope)
+        origin = await self.usage_origin(rule, resource, namespace, names)
+        label, of_pods = origin.scope.group_by[0], resource == PODS
         answer = await self._ask(origin)
         parts: dict[str, dict[str, Sample]] = {}
         for sample in answer.items if of_pods else reversed(answer.items):  # a node's first sample counts
@@ -121,6 +121,28 @@ class RuleValues:
             if name in parts and all(map(_is_finite, parts[name].values()))
         }
         return _found(whole, origin, answer)
+
+    def objects_origin(
+        self, source: Source, resource: Resource, namespace: str, names: Sequence[str], selector: Selector
+    ) -> Origin:
+        rule, present = source.rule, source.shape.labels
+        label = self._label(rule, resource, present)
+        requirements = (*selector.requirements, *self._within(rule, namespace, present), one_of(label, names))
+        return Origin(rule.title, rule.query, Scope(source.shape.name, requirements, (label,)))
+
+    def external_origin(self, source: Source, namespace: str, selector: Selector) -> Origin:
+        rule = source.rule
+        within = self._within(rule, namespace, source.shape.labels) if rule.namespaced else ()
+        return Origin(rule.title, rule.query, Scope(source.shape.name, (*selector.requirements, *within)))
+
+    async def usage_origin(
+        self, rule: UsageRule, resource: Resource, namespace: str, names: Sequence[str]
+    ) -> Origin:
+        await self._discovery.find(lambda kinds: kinds.by_name(resource.plural))
+        label, of_pods = self._label(rule, resource), resource == PODS
+        group_by = (label, rule.container_label) if of_pods and rule.container_label else (label,)
+        scope = Scope("", (*self._within(rule, namespace), one_of(label, names)), group_by)
+        return Origin(rule.title, rule.container_query if of_pods else rule.node_query, scope)
 
     def _within(
         self, rule: Rule | UsageRule, namespace: str, present: frozenset[str] = frozenset()

@@ -18,7 +18,14 @@ from trimtab_core.http_errors import cause_of
 from trimtab_core.prometheus.access import Access
 from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
 from trimtab_core.prometheus.metrics import PrometheusMetrics
-from trimtab_core.prometheus.replies import read_histories, read_names, read_reply, read_samples, read_series
+from trimtab_core.prometheus.replies import (
+    read_histories,
+    read_names,
+    read_reply,
+    read_samples,
+    read_series,
+    split_histories,
+)
 from trimtab_core.prometheus.sigv4 import Signer
 from trimtab_core.prometheus.transport import Server
 
@@ -59,8 +66,11 @@ class PrometheusClient:
         return await self._call("query", {"query": range_selector}, read_histories)
 
     async def range(self, query: str, start: float, end: float, step: float) -> Answer[History]:
-        params = {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:g}"}
-        return await self._call("query_range", params, read_histories)
+        return await self._call("query_range", _range_params(query, start, end, step), read_histories)
+
+    async def undecoded_range(self, query: str, start: float, end: float, step: float) -> Answer[msgspec.Raw]:
+        """Each series, for `read_history` to decode. `ranges.py` does that, for a range of any length."""
+        return await self._call("query_range", _range_params(query, start, end, step), split_histories)
 
     async def series(self, selector: str, since: float, keep: Callable[[Labels], T]) -> Answer[T]:
         """The distinct results of `keep` over the matching series."""
@@ -115,6 +125,10 @@ class PrometheusClient:
             answer = read_reply(status, body, read_data)
             return answer, not answer.problem or status in (400, 422)
         return Answer(Outcome.FAILED, problem=problem), False
+
+
+def _range_params(query: str, start: float, end: float, step: float) -> dict[str, str]:
+    return {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.12g}"}
 
 
 @asynccontextmanager

@@ -100,8 +100,17 @@ def read_samples(data: msgspec.Raw) -> list[Sample]:
 
 
 def read_histories(data: msgspec.Raw) -> list[History]:
-    series = msgspec.json.decode(msgspec.json.decode(data, type=_Result).result, type=list[_Range] | None)
-    return [History(s.metric, [(time, float(value)) for time, value in s.values]) for s in series or ()]
+    return [read_history(series) for series in split_histories(data)]
+
+
+def split_histories(data: msgspec.Raw) -> list[msgspec.Raw]:
+    result = msgspec.json.decode(data, type=_Result).result
+    return msgspec.json.decode(result, type=list[msgspec.Raw] | None) or []
+
+
+def read_history(undecoded: msgspec.Raw) -> History:
+    series = msgspec.json.decode(undecoded, type=_Range)
+    return History(series.metric, [(time, float(value)) for time, value in series.values])
 
 
 def read_series(data: msgspec.Raw, keep: Callable[[Labels], T]) -> list[T]:

@@ -78,6 +78,4 @@ def raw_selectors(query: str) -> list[RawSelector]:
 
 
 def _nodes(query: str) -> list[ast.Expr]:
-    nodes: list[ast.Expr] = []
-    ast.walk(syntax.parse(query), nodes.append)
-    return nodes
+    return syntax.nodes(syntax.parse(query))

@@ -20,7 +20,7 @@ class TooComplex(ValueError):
 def parse(query: str) -> ast.Expr:
     """Raises ValueError. The parser is quadratic in operators and holds the GIL, so they are counted
     first."""
-    if len(query) > MAX_LENGTH or len(_OPERATORS.findall(_STRINGS.sub("", query))) > MAX_OPERATORS:
+    if len(query) > MAX_LENGTH or len(_OPERATORS.findall(without_strings(query))) > MAX_OPERATORS:
         raise TooComplex(f"over {MAX_LENGTH:,} characters or {MAX_OPERATORS} operators")
     try:
         return ast.parse(query)
@@ -28,6 +28,16 @@ def parse(query: str) -> ast.Expr:
         raise
     except BaseException as error:  # a Rust panic is no Exception
         raise ValueError(str(error)) from None
+
+
+def without_strings(query: str) -> str:
+    return _STRINGS.sub("", query)
+
+
+def nodes(tree: ast.Expr) -> list[ast.Expr]:
+    found: list[ast.Expr] = []
+    ast.walk(tree, found.append)
+    return found
 
 
 def is_scalar(node: ast.Expr) -> bool:

@@ -83,6 +83,11 @@ class Queries:
             firing, prepared.origin, note, "" if firing or not problem else f"{problem} ({prepared.origin})"
         )
 
+    def as_sent(self, query: Query, namespace: str) -> str:
+        """Confined, if queries are. Raises TrimtabError for one that could not be sent."""
+        prepared = self._prepared(query.query, query.server, namespace if self._namespace_label else "")
+        return prepared.evidence.query()
+
     def wide_query(self, query: Query, namespace: str) -> WideQuery | None:
         try:
             return self._prepared(query.query, query.server, namespace if self._namespace_label else "").wide

@@ -23,9 +23,17 @@ class Workload(NamedTuple):
     pods: Sequence[Pod]
 
 
+class NoDemand(TrimtabError):
+    """The metric's history cannot say how many pods were needed. The message says why."""
+
+
 class MetricReader(Protocol):
     async def read(self, source: HpaSource, workload: Workload) -> Reading:
         """Raises TrimtabError when the metric cannot be read. Samples are always finite."""
+
+    async def history_query(self, source: HpaSource, namespace: str, pod_pattern: str) -> str:
+        """PromQL for the default server, whose series add up to the metric's total at any time. A metric of
+        each pod is read for all whose names match. Raises NoDemand if there is no such query."""
 
 
 async def described(

@@ -10,7 +10,7 @@ from trimtab_core.kube.objects import Metadata, MetadataOnly
 from trimtab_core.kube.resources import API_SERVICES
 from trimtab_scaler.replicas.api_reader import ApiReader
 from trimtab_scaler.replicas.observation import Reading
-from trimtab_scaler.replicas.reader import MetricReader, Workload
+from trimtab_scaler.replicas.reader import MetricReader, NoDemand, Workload
 from trimtab_scaler.resources.metrics import ExternalSource, HpaSource, ResourceSource
 
 _VERSIONS = {CUSTOM: ("v1beta2", "v1beta1"), EXTERNAL: ("v1beta1",), RESOURCE: ("v1beta1", "v1")}
@@ -40,18 +40,30 @@ class MetricRouter:
         self.api_services = WatchCache(kube, API_SERVICES, MetadataOnly, clock=clock)
 
     async def read(self, source: HpaSource, workload: Workload) -> Reading:
+        return await (await self._other_adapter(source) or self._own_rules).read(source, workload)
+
+    async def history_query(self, source: HpaSource, namespace: str, pod_pattern: str) -> str:
+        """The metrics APIs have no past, so it comes from our own rules, whoever serves the present."""
+        try:
+            return await self._own_rules.history_query(source, namespace, pod_pattern)
+        except NoDemand as error:
+            if other := await self._other_adapter(source):
+                raise NoDemand(
+                    f"another adapter serves it through {other.api_version}, which has no history, and "
+                    f"trimtab's rules cannot stand in: {error}. Give trimtab that adapter's rule"
+                ) from None
+            raise
+
+    async def _other_adapter(self, source: HpaSource) -> ApiReader | None:
         group = RESOURCE if isinstance(source, ResourceSource) else CUSTOM
         group = EXTERNAL if isinstance(source, ExternalSource) else group
-        return await (await self._reader(group)).read(source, workload)
-
-    async def _reader(self, group: str) -> MetricReader:
         for version in _VERSIONS[group]:
             if service := self.api_services.get("", f"{version}.{group}"):
                 api_version = f"{group}/{version}"
                 if self._serves_apis and await self._is_ours(api_version, service.metadata):
                     break
                 return ApiReader(self._lanes[group], self._discovery, api_version)
-        return self._own_rules
+        return None
 
     async def _is_ours(self, api_version: str, service: Metadata) -> bool:
         identity = (service.uid, service.generation)

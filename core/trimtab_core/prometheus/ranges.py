@@ -1,0 +1,149 @@
+"""The one range splitter: a long range query, asked in pieces that Prometheus and the event loop can bear."""
+
+import asyncio
+import math
+import re
+from array import array
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
+
+import msgspec
+
+from trimtab_core.errors import TrimtabError
+from trimtab_core.prometheus.answers import Labels
+from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.replies import read_history
+
+MAX_POINTS = 11_000
+"""Prometheus refuses more for one series."""
+_MIN_POINTS = 16
+_MAX_TIMEOUTS = 4  # each is a long wait, and a server that hangs is no better for a smaller question
+_PIECE_BYTES = 2 << 20  # a reply is scanned whole before its series are decoded one by one
+_POINT_BYTES = 32
+_POINTS_A_TURN = 2000
+
+# In the words of Prometheus, VictoriaMetrics, Mimir, Thanos and our own client.
+_TOO_BIG = re.compile(
+    r"too many (samples|points)|maximum resolution|maxSamplesPer|err-mimir-max-|exceeded \w+ limit"
+    r"|time range exceeds the limit|answer is over"
+)
+_TOO_SLOW = re.compile(r"timed out|timeout|deadline exceeded|gave no answer|answered 504")
+
+Progress = Callable[[float], None]
+"""Is told the share that is done, from 0 to 1."""
+
+
+class Grid(NamedTuple):
+    """Times that are whole multiples of the step, so that any two readings agree and a query cache helps."""
+
+    start: float
+    step: float
+    size: int
+
+    @classmethod
+    def within(cls, start: float, end: float, step: float) -> "Grid":
+        """Both ends count."""
+        if not step >= 0.001:
+            raise TrimtabError("the step of a range query must be a millisecond or more")
+        first, last = math.ceil(round(start / step, 4)), math.floor(round(end / step, 4))
+        return cls(first * step, step, max(0, last - first + 1))
+
+    def time(self, index: int) -> float:
+        return self.start + index * self.step
+
+    def before(self, time: float) -> int:
+        """How many of the times are earlier."""
+        return math.ceil(min(max((time - self.start) / self.step, 0), self.size))
+
+
+class Series(NamedTuple):
+    labels: Labels
+    values: "array[float]"
+    """One for each time of the grid, and NaN where there was none."""
+    present: bytearray
+    """1 where Prometheus gave a value, even a NaN."""
+
+    @classmethod
+    def blank(cls, labels: Labels, size: int) -> "Series":
+        return cls(labels, array("d", [math.nan]) * size, bytearray(size))
+
+
+class Range(NamedTuple):
+    grid: Grid
+    series: list[Series]
+
+
+async def read_range(
+    client: PrometheusClient,
+    query: str,
+    start: float,
+    end: float,
+    step: float,
+    *,
+    expected_series: int = 1,
+    progress: Progress | None = None,
+) -> Range:
+    """All of it, or a TrimtabError: a piece that is partial or has failed is never passed off as data."""
+    grid = Grid.within(start, end, step)
+    whole: dict[frozenset[tuple[str, str]], Series] = {}
+    done = 0
+    async for piece in read_pieces(client, query, grid, expected_series=expected_series):
+        place = slice(done, done + piece.grid.size)
+        for number, (labels, values, present) in enumerate(piece.series, 1):
+            key = frozenset(labels.items())
+            if key not in whole:
+                whole[key] = Series.blank(labels, grid.size)
+            whole[key].values[place], whole[key].present[place] = values, present
+            if number % 50 == 0:
+                await asyncio.sleep(0)
+        done = place.stop
+        if progress:
+            progress(done / grid.size)
+    return Range(grid, list(whole.values()))
+
+
+async def read_pieces(
+    client: PrometheusClient, query: str, grid: Grid, *, expected_series: int = 1
+) -> AsyncIterator[Range]:
+    """Oldest first, for a caller that cannot hold everything. `expected_series` sizes the first piece, and
+    each reply sizes the next."""
+    most, timeouts, done = MAX_POINTS, 0, 0
+    bytes_a_step = float(_POINT_BYTES * expected_series)
+    while done < grid.size:
+        size = min(most, grid.size - done, max(_MIN_POINTS, int(_PIECE_BYTES / max(bytes_a_step, 1))))
+        piece = Grid(grid.time(done), grid.step, size)
+        answer = await client.undecoded_range(query, piece.start, piece.time(size - 1), piece.step)
+        if answer.problem:
+            is_slow = _TOO_SLOW.search(answer.problem) is not None
+            timeouts += is_slow
+            if (
+                size <= _MIN_POINTS
+                or timeouts > _MAX_TIMEOUTS
+                or not (is_slow or _TOO_BIG.search(answer.problem))
+            ):
+                raise TrimtabError(answer.problem)
+            most = max(_MIN_POINTS, size // 2)
+            continue
+        if answer.items:
+            bytes_a_step = sum(map(len, answer.items)) / size
+        series, unbroken = [], 0
+        for undecoded in answer.items:
+            series.append(_decode(undecoded, piece))
+            if (unbroken := unbroken + size) >= _POINTS_A_TURN:
+                unbroken = 0
+                await asyncio.sleep(0)
+        yield Range(piece, series)
+        done += size
+
+
+def _decode(undecoded: msgspec.Raw, grid: Grid) -> Series:
+    try:
+        history = read_history(undecoded)
+    except (msgspec.DecodeError, ValueError) as error:
+        raise TrimtabError(f"Prometheus's answer cannot be used: {error}") from None
+    _, values, present = series = Series.blank(history.labels, grid.size)
+    start, step, size = grid
+    for time, value in history.points:
+        if 0 <= (index := round((time - start) / step)) < size:  # a cache may answer for a wider range
+            values[index], present[index] = value, 1
+    return series
