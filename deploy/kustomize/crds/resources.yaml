@@ -200,6 +200,29 @@ spec:
                 required:
                 - replicas
                 type: object
+              forecast:
+                description: Also propose the count for the load that is expected when a pod started now would be
+                  ready.
+                properties:
+                  mode:
+                    default: Active
+                    description: '`Active` proposes a count, and `Observe` only reports it.'
+                    enum:
+                    - Active
+                    - Observe
+                    type: string
+                  startupSeconds:
+                    description: From asking for a pod to its being ready. By default it is measured from the workload's
+                      pods.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                  timeZone:
+                    default: UTC
+                    description: Whose days and weeks the load follows, such as Europe/Paris.
+                    maxLength: 64
+                    type: string
+                type: object
               idleSeconds:
                 description: 'With minReplicas: 0, how long every metric must be seen idle before the last replica
                   goes. The default
@@ -812,10 +835,19 @@ spec:
                                   type:
                                     enum:
                                     - AverageValue
+                          - anyOf:
+                            - required:
+                              - averageValue
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - Capacity
                           description: What to hold the result at.
                           properties:
                             averageValue:
-                              description: The share of the result for each replica.
+                              description: The share of the result for each replica. For `Capacity`, the most that
+                                one replica can serve.
                               exclusiveMinimum: true
                               maxItems: 0
                               maxLength: 64
@@ -829,12 +861,22 @@ spec:
                                 - {}
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
+                            maxUnserved:
+                              description: 'For `Capacity`: how much of the load may exceed what the ready replicas
+                                can serve, from 0.001% to 20%.
+
+                                The default is 0.1%.'
+                              maxLength: 16
+                              type: string
                             type:
                               description: '`Value` holds the result at a level, and `AverageValue` shares it among
-                                the replicas.'
+                                the replicas. `Capacity` shares
+
+                                it too, and trimtab chooses the headroom.'
                               enum:
                               - Value
                               - AverageValue
+                              - Capacity
                               type: string
                             value:
                               description: The value to hold the result at.
@@ -854,6 +896,13 @@ spec:
                           required:
                           - type
                           type: object
+                          x-kubernetes-validations:
+                          - message: 'maxUnserved goes only with type: Capacity'
+                            rule: '!has(self.maxUnserved) || self.type == ''Capacity'''
+                          - message: maxUnserved must be a percentage from 0.001% to 20%, such as 0.1%
+                            rule: '!has(self.maxUnserved) || (self.maxUnserved.matches(''^[0-9]+([.][0-9]+)?%$'')
+                              && double(self.maxUnserved.replace(''%'', '''')) >= 0.001 && double(self.maxUnserved.replace(''%'',
+                              '''')) <= 20.0)'
                         whenEmpty:
                           description: The value to assume when there is no series. Without it the count holds.
                             It never covers a failure.
@@ -1220,6 +1269,12 @@ spec:
             - message: 'with minReplicas: 0, behavior.scaleUp.selectPolicy: Disabled could never wake the workload'
               rule: self.minReplicas > 0 || !has(self.behavior) || !has(self.behavior.scaleUp) || !has(self.behavior.scaleUp.selectPolicy)
                 || self.behavior.scaleUp.selectPolicy != 'Disabled'
+            - message: nothing here can be forecast. Add CPU, a Pods metric, or a total with an AverageValue or
+                Capacity target, or remove `forecast`
+              rule: '!has(self.forecast) || !has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m,
+                has(m.pods) || (has(m.resource) && m.resource.name == ''cpu'') || (has(m.containerResource) && m.containerResource.name
+                == ''cpu'') || (has(m.prometheus) && m.prometheus.target.type != ''Value'') || (has(m.object) &&
+                m.object.target.type != ''Value'') || (has(m.external) && m.external.target.type != ''Value''))'
             - fieldPath: .maxReplicas
               message: must be at least minReplicas
               rule: self.minReplicas <= self.maxReplicas
@@ -1873,12 +1928,76 @@ spec:
               desiredReplicas:
                 description: What trimtab decided, also in Observe mode.
                 type: integer
+              expected:
+                description: 'The higher counts that the forecast and schedules call for in the next 30 minutes,
+                  soonest first. The
+
+                  nodes role prepares for them.'
+                items:
+                  properties:
+                    replicas:
+                      description: The count that is expected then.
+                      type: integer
+                    time:
+                      description: From when.
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - replicas
+                  type: object
+                maxItems: 8
+                type: array
               explanation:
                 description: What shaped the decision, a sentence each, in the order applied.
                 items:
                   maxLength: 2048
                   type: string
                 maxItems: 16
+                type: array
+              forecast:
+                description: 'For each metric that is forecast: what is expected, and the forecast''s record.'
+                items:
+                  properties:
+                    error:
+                      description: Its mean miss, as a percentage of the load.
+                      type: string
+                    expectedLoad:
+                      description: 'The workload''s total when a pod started now would be ready. For a Utilization
+                        target, the sum of the
+
+                        pods'' percentages.'
+                      type: string
+                    historySeconds:
+                      description: How much history it has, without the gaps.
+                      type: integer
+                    metric:
+                      description: The entry that is forecast.
+                      type: string
+                    reactingError:
+                      description: The same for taking the present load for the future one.
+                      type: string
+                    replicas:
+                      description: The count for that load, with a margin from past errors.
+                      type: integer
+                    saving:
+                      description: The percentage of pod-hours that it saves on the best way of reacting, in a backtest.
+                      type: string
+                    standing:
+                      description: '`Trusted`, or why it steps aside: `NotEnoughHistory` or `WorseThanReacting`.'
+                      type: string
+                    startupSeconds:
+                      description: How far ahead it looks.
+                      type: integer
+                    summary:
+                      description: Its record, in words.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - metric
+                  - standing
+                  type: object
+                maxItems: 32
                 type: array
               lastScaleTime:
                 description: When trimtab last changed the count.
@@ -1966,8 +2085,10 @@ spec:
                 format: date-time
                 type: string
               proposals:
-                description: 'For each metric or surge: its value, its target, and the count that it asks for or
-                  why it cannot.'
+                description: 'For each metric, the forecast and a surge: its value, its target, and the count that
+                  it asks for or why
+
+                  it cannot.'
                 items:
                   properties:
                     ceiling:
@@ -2004,7 +2125,7 @@ spec:
                   - name
                   - type
                   type: object
-                maxItems: 33
+                maxItems: 34
                 type: array
               recentChanges:
                 description: The changes that rate limits still count, so that the limits hold across a restart.
@@ -2040,6 +2161,40 @@ spec:
                 description: Each metric's value against its target.
                 maxLength: 2048
                 type: string
+              tuning:
+                description: 'For each Capacity target: what trimtab chose.'
+                items:
+                  properties:
+                    headroom:
+                      description: Capacity beyond the present load, as a percentage of it.
+                      type: string
+                    historySeconds:
+                      description: How much history they were chosen from, without the gaps.
+                      type: integer
+                    holdSeconds:
+                      description: How long a count is kept after the load that needed it.
+                      type: integer
+                    metric:
+                      description: The entry with the Capacity target.
+                      type: string
+                    minReplicas:
+                      description: The learned minimum.
+                      type: integer
+                    summary:
+                      description: What was chosen, in words.
+                      maxLength: 2048
+                      type: string
+                    unserved:
+                      description: The percentage of load that these settings left unserved in the backtest.
+                      type: string
+                    usesForecast:
+                      description: Whether these settings go with the forecast, or with reacting alone.
+                      type: boolean
+                  required:
+                  - metric
+                  type: object
+                maxItems: 32
+                type: array
               winner:
                 description: The metric with the largest proposal.
                 type: string

@@ -1,7 +1,8 @@
 """The replica decision: a pure function of the spec, what was observed, memory and the time.
 
 In order: a pause; a count that someone else lowered; the bounds; the largest floor; no shrinking on a
-failure; the windows; idleness; the rate limits; a drain's surge; the ceilings.
+failure; the windows; idleness; the rate limits; no shrinking while history loads; a drain's surge; the
+ceilings.
 """
 
 from enum import Enum, auto
@@ -9,7 +10,9 @@ from enum import Enum, auto
 import msgspec
 from msgspec.structs import replace
 
+from trimtab_scaler.replicas.advised import Guidance, acts_on_forecast, awaits_history, follow_advice
 from trimtab_scaler.replicas.effort import begin_effort, follow_effort
+from trimtab_scaler.replicas.expected import Expected, expect
 from trimtab_scaler.replicas.gathering import fallback_floor, gather
 from trimtab_scaler.replicas.limits import Limit, limit, stabilise
 from trimtab_scaler.replicas.memory import Change, Loan, Memory
@@ -53,6 +56,10 @@ class Decision(msgspec.Struct, frozen=True):
     """Set when it asks for more than all the rest."""
     without_spares: int | None = None
     """Set while the workload has, or is to get, spare replicas: the count apart from those."""
+    guidance: Guidance | None = None
+    """Set when a metric is forecast or tuned."""
+    expected: tuple[Expected, ...] = ()
+    """It changes only when it is worth a write to status."""
 
 
 def basis_without_metrics(spec: AutoscalerSpec, observation: Observation, memory: Memory) -> Basis | None:
@@ -94,6 +101,8 @@ def decide(
         decision = _without_metrics(spec, observation, basis, rules, memory, now)
     if pause and pause.scale_down_only and decision.desired < (floor := max(current, pause.replicas or 0)):
         decision = replace(decision, desired=floor, limit=Limit.PAUSE)
+    if (decision.guidance or spec.has_schedule) and basis is None and observation.in_charge:
+        decision = _with_expected(spec, decision, now)
     written = _once_written(decision, observation, now)
     if (observation.surge or memory.loan) and basis is None and decision.limit is not Limit.PAUSE:
         written = replace(written, loan=_loan(decision, observation.surge))
@@ -144,6 +153,15 @@ def _with_surge(spec: AutoscalerSpec, surge: Surge, decision: Decision) -> Decis
     )
 
 
+def _with_expected(spec: AutoscalerSpec, decision: Decision, now: float) -> Decision:
+    if decision.rules.up.select == "Disabled":
+        return decision
+    expected = expect(
+        spec, decision.proposals, decision.guidance, count=decision.desired, cap=decision.memory.cap, now=now
+    )
+    return replace(decision, expected=expected) if expected else decision
+
+
 def _loan(decision: Decision, surge: Surge | None) -> Loan | None:
     total = decision.desired
     without = min(total, decision.without_spares or total)
@@ -176,12 +194,18 @@ def _from_proposals(
     base = memory.loan.without if memory.loan and memory.loan.without < current else None
     if base:
         proposals = tuple(without_spares(proposal, base, rules) for proposal in proposals)
+    guidance, floors = None, proposals
+    if spec.learned:
+        proposals, guidance = follow_advice(spec, observation, proposals, base or current, now)
+        floors = (
+            (*proposals, guidance.forecast) if guidance.forecast and acts_on_forecast(spec) else proposals
+        )
     fallback, memory = fallback_floor(spec.fallback, proposals, memory, now)
     if memory.effort:
         memory = replace(memory, effort=follow_effort(memory.effort, proposals, situation))
 
     winner, has_failure, is_active = None, False, bool(fallback)
-    for proposal in proposals:
+    for proposal in floors:
         has_failure |= bool(proposal.error)
         is_active |= proposal.is_active
         is_floor = proposal.replicas is not None and (current or proposal.is_active)
@@ -201,6 +225,7 @@ def _from_proposals(
             proposals=proposals,
             fallback=fallback,
             without_spares=base,
+            guidance=guidance,
         )
 
     memory = memory.blinded(now) if has_failure else memory.sighted(now, rules.down.window_seconds)
@@ -216,6 +241,8 @@ def _from_proposals(
     else:
         stabilised = stabilise(proposed, current, rules, memory, now)
         desired, reason = _to_and_from_zero(spec, stabilised, is_active, has_failure, situation, memory)
+        if desired < current and guidance and awaits_history(spec, observation):
+            desired, reason = current, Limit.HISTORY
         base = None
     memory = memory.with_proposal(proposed, now, max(rules.up.window_seconds, rules.down.window_seconds))
     return Decision(
@@ -232,6 +259,7 @@ def _from_proposals(
         stabilised,
         reason,
         without_spares=base,
+        guidance=guidance,
     )
 
 

@@ -20,6 +20,7 @@ class Limit(StrEnum):
     QUERY = "MaxReplicasFrom"
     NOT_IDLE = "AwaitingIdle"
     PAUSE = "ScaleDownPaused"
+    HISTORY = "AwaitingHistory"
 
 
 def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: float) -> int:

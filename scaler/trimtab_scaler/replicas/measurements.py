@@ -93,7 +93,8 @@ def _per_pod(
     if source.target.average_value is not None:
         target = parse_milli(source.target.average_value)
         replicas = _with_stand_ins(pods, lambda values: _mean(values) / target, lambda _: target, situation)
-        return replicas, Measured(average=_mean(pods.counted), ratio=_mean(pods.counted) / target)
+        mean = _mean(pods.counted)
+        return replicas, Measured(average=mean, ratio=mean / target, pods=len(pods.counted))
 
     container = source.container if isinstance(source, ContainerResourceSource) else None
     requests = {pod.metadata.name: pod_request(pod, resource, container) for pod in all_pods}
@@ -111,7 +112,9 @@ def _per_pod(
         situation,
     )
     used = percent(pods.counted)
-    return replicas, Measured(average=_mean(pods.counted), percent=used, ratio=used / wanted)
+    return replicas, Measured(
+        average=_mean(pods.counted), percent=used, ratio=used / wanted, pods=len(pods.counted)
+    )
 
 
 def _mean(values: Mapping[str, int]) -> int:

@@ -42,6 +42,7 @@ _LIMITS = {
     Limit.QUERY: "ceiling",
     Limit.NOT_IDLE: "idle",
     Limit.PAUSE: "pause",
+    Limit.HISTORY: "history",
 }
 _FALLBACK, _CAP = "fallback", "maxReplicasFrom"
 

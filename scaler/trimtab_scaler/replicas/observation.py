@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from trimtab_core.kube.pods import Pod
+from trimtab_scaler.forecast.advice import Advice
 from trimtab_scaler.resources.fields import MAX_INT32
 from trimtab_scaler.resources.pause import Pause
 
@@ -79,3 +80,11 @@ class Observation(msgspec.Struct, frozen=True):
     in_charge: bool = True
     """False in Observe mode, or while another controller has the workload."""
     surge: Surge | None = None
+    advice: Sequence[Advice | None] = ()
+    """One for each metric, in order, or none at all."""
+    advice_pending: bool = False
+    """History is still loading, as after a restart."""
+    advice_problem: str = ""
+    """Why advice cannot be had."""
+    startup_seconds: float | None = None
+    """The start-up time in the learners' goals, for status."""

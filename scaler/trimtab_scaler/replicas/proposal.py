@@ -15,6 +15,8 @@ class Measured(msgspec.Struct, frozen=True):
     percent: int | None = None
     ratio: float = 0.0
     """To its target."""
+    pods: int = 0
+    """For a per-pod metric, how many pods that is the average of."""
 
 
 class Proposal(msgspec.Struct, frozen=True):
@@ -32,6 +34,8 @@ class Proposal(msgspec.Struct, frozen=True):
     """In a word or two, for a source that measures nothing."""
     until: float | None = None
     """When it will change by itself."""
+    is_forecast: bool = False
+    """It is for the metric's future, and so has measured nothing."""
 
 
 class Situation(msgspec.Struct, frozen=True):

@@ -26,6 +26,7 @@ from trimtab_scaler.resources.autoscaler import (
     ProposalStatus,
 )
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
+from trimtab_scaler.resources.forecast import ExpectedStatus
 from trimtab_scaler.resources.metrics import MetricStatus, MetricValue
 from trimtab_scaler.resources.stored import Stored
 
@@ -129,6 +130,9 @@ def _decided(outcome: Outcome, now: float) -> dict[str, object]:
             _metric_status(p, p.measured) for p in proposals if p.measured and p.metric.is_hpas
         ),
         "proposals": (*map(_proposal_status, proposals), *surges),
+        "expected": tuple(
+            ExpectedStatus(time=to_datetime(time), replicas=replicas) for time, replicas in decision.expected
+        ),
     }
 
 

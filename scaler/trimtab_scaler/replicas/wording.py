@@ -8,6 +8,7 @@ from trimtab_scaler.replicas.proposal import Proposal
 from trimtab_scaler.resources.metrics import Metric, PodsSource, ResourceSource
 
 SURGE = "surge"
+FORECAST = "forecast"
 LIMITS = {
     Limit.NONE: "the desired count is within the bounds and rate limits",
     Limit.UP_RATE: "held back by the scale-up rate limit",
@@ -18,6 +19,7 @@ LIMITS = {
     Limit.QUERY: "capped by maxReplicasFrom",
     Limit.NOT_IDLE: "the last replica stays until the workload has been idle for idleSeconds",
     Limit.PAUSE: "a person has paused scaling down",
+    Limit.HISTORY: "nothing is removed until the load's history has been read",
 }
 
 
@@ -61,7 +63,7 @@ def winner_title(decision: Decision) -> str | None:
     if decision.surge:
         return SURGE
     if decision.winner:
-        return decision.winner.metric.title
+        return FORECAST if decision.winner.is_forecast else decision.winner.metric.title
     return "fallback" if decision.fallback and decision.basis is Basis.METRICS else None
 
 
@@ -99,6 +101,8 @@ def _winning_proposal(decision: Decision) -> str:
             if decision.fallback
             else "nothing asks for a replica"
         )
+    if winner.is_forecast:
+        return f"the forecast of {winner.metric.title} proposes {winner.replicas}"
     against = f" against a target of {target}" if (target := target_text(winner.metric)) else ""
     verb = "counts" if winner.metric.type == "Proportional" else "is"
     return f"{winner.metric.title} {verb} {value_text(winner)}{against} and proposes {winner.replicas}"

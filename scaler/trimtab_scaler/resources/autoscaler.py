@@ -19,6 +19,13 @@ from trimtab_scaler.resources.fields import (
     Spec,
     Status,
 )
+from trimtab_scaler.resources.forecast import (
+    MAX_EXPECTED,
+    ExpectedStatus,
+    Forecast,
+    ForecastStatus,
+    TuningStatus,
+)
 from trimtab_scaler.resources.metrics import (
     Metric,
     MetricStatus,
@@ -85,6 +92,16 @@ class AutoscalerSpec(Spec):
             "!has(self.behavior.scaleUp.selectPolicy) || self.behavior.scaleUp.selectPolicy != 'Disabled'",
             "with minReplicas: 0, behavior.scaleUp.selectPolicy: Disabled could never wake the workload",
         ),
+        (
+            "!has(self.forecast) || !has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, "
+            "has(m.pods) || (has(m.resource) && m.resource.name == 'cpu') || "
+            "(has(m.containerResource) && m.containerResource.name == 'cpu') || "
+            "(has(m.prometheus) && m.prometheus.target.type != 'Value') || "
+            "(has(m.object) && m.object.target.type != 'Value') || "
+            "(has(m.external) && m.external.target.type != 'Value'))",
+            "nothing here can be forecast. Add CPU, a Pods metric, or a total with an AverageValue or "
+            "Capacity target, or remove `forecast`",
+        ),
     )
 
     scale_target_ref: ObjectReference
@@ -108,14 +125,22 @@ class AutoscalerSpec(Spec):
     """A ceiling from a query, such as a topic's partitions. On a failure, its last value stands."""
     surge_on_drain: bool | None = None
     """Before the nodes role evicts one of the workload's pods, add a replica and wait until it is ready."""
+    forecast: Forecast | None = None
+    """Also propose the count for the load that is expected when a pod started now would be ready."""
 
     @model_validator(mode="after")
-    def _could_wake(self) -> Self:
+    def _could_work(self) -> Self:
         up = self.behavior.scale_up if self.behavior else None
         stays_up = self.min_replicas > 0
         self.require(
             stays_up or any(m.can_wake for m in self.metrics),
             stays_up or not up or up.select_policy != "Disabled",
+            # CEL sees only an External target's type. A forecast that this lets by is reported in status.
+            self.forecast is None
+            or any(
+                m.external.target.type != "Value" if m.external else m.is_demand
+                for m in self.effective_metrics
+            ),
         )
         return self
 
@@ -126,6 +151,22 @@ class AutoscalerSpec(Spec):
     @property
     def idle_time(self) -> int:
         return 300 if self.idle_seconds is None else self.idle_seconds
+
+    def learns_from(self, metric: Metric) -> bool:
+        return metric.max_unserved is not None or (self.forecast is not None and metric.is_demand)
+
+    @cached_property
+    def learned(self) -> tuple[int, ...]:
+        """The positions of the metrics that are forecast or tuned."""
+        return tuple(n for n, metric in enumerate(self.effective_metrics) if self.learns_from(metric))
+
+    @cached_property
+    def has_capacity(self) -> bool:
+        return any(metric.max_unserved is not None for metric in self.metrics)
+
+    @cached_property
+    def has_schedule(self) -> bool:
+        return any(metric.schedule for metric in self.metrics)
 
     @cached_property
     def needs_pods(self) -> bool:
@@ -248,8 +289,16 @@ class AutoscalerStatus(Status):
     """When trimtab last changed the count."""
     current_metrics: tuple[MetricStatus, ...] = Field((), max_length=MAX_METRICS)
     """As in an HPA's status, for the five types that it has."""
-    proposals: tuple[ProposalStatus, ...] = Field((), max_length=MAX_METRICS + 1)
-    """For each metric or surge: its value, its target, and the count that it asks for or why it cannot."""
+    proposals: tuple[ProposalStatus, ...] = Field((), max_length=MAX_METRICS + 2)
+    """For each metric, the forecast and a surge: its value, its target, and the count that it asks for or why
+    it cannot."""
+    forecast: tuple[ForecastStatus, ...] = Field((), max_length=MAX_METRICS)
+    """For each metric that is forecast: what is expected, and the forecast's record."""
+    tuning: tuple[TuningStatus, ...] = Field((), max_length=MAX_METRICS)
+    """For each Capacity target: what trimtab chose."""
+    expected: tuple[ExpectedStatus, ...] = Field((), max_length=MAX_EXPECTED)
+    """The higher counts that the forecast and schedules call for in the next 30 minutes, soonest first. The
+    nodes role prepares for them."""
     decisions: tuple[DecisionStatus, ...] = Field((), max_length=MAX_DECISIONS)
     """The last few changes, oldest first, each with its reason."""
     recent_changes: tuple[ChangeStatus, ...] = Field((), max_length=MAX_RECENT_CHANGES)

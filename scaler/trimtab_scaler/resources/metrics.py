@@ -118,7 +118,7 @@ def _is_shared(source: Totalled) -> bool:
     """A total that is shared among replicas. For an External metric the HPA goes by the field that is set."""
     if isinstance(source, ExternalSource):
         return source.target.average_value is not None
-    return source.target.type == "AverageValue"
+    return source.target.type != "Value"
 
 
 class TotalTarget(NamedTuple):
@@ -203,6 +203,21 @@ class Metric(Spec):
         amount = source.target.average_value if shared else source.target.value
         activation = source.activation if isinstance(source, PrometheusSource) else None
         return TotalTarget(parse_milli(amount or 0), shared, parse_milli(activation or 0))
+
+    @cached_property
+    def is_demand(self) -> bool:
+        """Its total over its target is a number of pods whatever the present count, so it can be forecast."""
+        source = self.source
+        if isinstance(source, ResourceSource):
+            return source.name == "cpu"
+        return self.total_target.is_shared if self.total_target else self.is_per_pod
+
+    @cached_property
+    def max_unserved(self) -> float | None:
+        """A Capacity target's objective, as a fraction. None for any other target."""
+        if self.prometheus is None or self.prometheus.target.type != "Capacity":
+            return None
+        return float((self.prometheus.target.max_unserved or "0.1%").removesuffix("%")) / 100
 
     @property
     def needs_pods(self) -> bool:

@@ -1,5 +1,6 @@
 """The sources of proposals that an HPA does not have."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -18,6 +19,8 @@ from trimtab_scaler.resources.fields import (
 )
 
 MAX_QUERY_LENGTH = 16_384
+_PERCENTAGE = "[0-9]+([.][0-9]+)?%"
+_CEL_UNSERVED = "double(self.maxUnserved.replace('%', ''))"
 _ADDITION = r"^[1-9][0-9]{0,5}%?$"
 
 
@@ -29,14 +32,35 @@ class Query(Spec):
 
 
 class QueryTarget(Spec):
-    needs = {"Value": "value", "AverageValue": "averageValue"}
+    needs = {"Value": "value", "AverageValue": "averageValue", "Capacity": "averageValue"}
+    checks = (
+        ("!has(self.maxUnserved) || self.type == 'Capacity'", "maxUnserved goes only with type: Capacity"),
+        (
+            f"!has(self.maxUnserved) || (self.maxUnserved.matches('^{_PERCENTAGE}$') && "
+            f"{_CEL_UNSERVED} >= 0.001 && {_CEL_UNSERVED} <= 20.0)",
+            "maxUnserved must be a percentage from 0.001% to 20%, such as 0.1%",
+        ),
+    )
 
-    type: Literal["Value", "AverageValue"]
-    """`Value` holds the result at a level, and `AverageValue` shares it among the replicas."""
+    type: Literal["Value", "AverageValue", "Capacity"]
+    """`Value` holds the result at a level, and `AverageValue` shares it among the replicas. `Capacity` shares
+    it too, and trimtab chooses the headroom."""
     value: PositiveQuantity | None = None
     """The value to hold the result at."""
     average_value: PositiveQuantity | None = None
-    """The share of the result for each replica."""
+    """The share of the result for each replica. For `Capacity`, the most that one replica can serve."""
+    max_unserved: str | None = Field(None, max_length=16)
+    """For `Capacity`: how much of the load may exceed what the ready replicas can serve, from 0.001% to 20%.
+    The default is 0.1%."""
+
+    @model_validator(mode="after")
+    def _objective_makes_sense(self) -> Self:
+        text = self.max_unserved
+        self.require(
+            text is None or self.type == "Capacity",
+            text is None or bool(re.fullmatch(_PERCENTAGE, text) and 0.001 <= float(text[:-1]) <= 20),
+        )
+        return self
 
 
 class PrometheusSource(Query):
@@ -101,6 +125,7 @@ def _time_zone(name: str) -> str:
     return name
 
 
+TimeZone = Annotated[str, Field(max_length=64), AfterValidator(_time_zone)]
 Cron = Annotated[str, Field(max_length=256, pattern=r"^\s*(\S+\s+){4}\S+\s*$"), AfterValidator(_cron)]
 
 
@@ -118,7 +143,7 @@ class ScheduleSource(Spec):
     """Five cron fields. The window includes this minute."""
     end: Cron
     """The window ends just before this minute."""
-    time_zone: Annotated[str, Field(max_length=64), AfterValidator(_time_zone)] = "UTC"
+    time_zone: TimeZone = "UTC"
     """An IANA name, such as Europe/Paris."""
     min_replicas: Count | None = None
     """A floor while the window is open."""

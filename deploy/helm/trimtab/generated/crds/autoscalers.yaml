@@ -695,13 +695,24 @@ spec:
                                   type:
                                     enum:
                                     - AverageValue
+                          - anyOf:
+                            - required:
+                              - averageValue
+                            - not:
+                                properties:
+                                  type:
+                                    enum:
+                                    - Capacity
                           properties:
                             type:
                               description: '`Value` holds the result at a level, and `AverageValue` shares it among
-                                the replicas.'
+                                the replicas. `Capacity` shares
+
+                                it too, and trimtab chooses the headroom.'
                               enum:
                               - Value
                               - AverageValue
+                              - Capacity
                               type: string
                             value:
                               exclusiveMinimum: true
@@ -732,10 +743,25 @@ spec:
                                 - {}
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
-                              description: The share of the result for each replica.
+                              description: The share of the result for each replica. For `Capacity`, the most that
+                                one replica can serve.
+                            maxUnserved:
+                              maxLength: 16
+                              type: string
+                              description: 'For `Capacity`: how much of the load may exceed what the ready replicas
+                                can serve, from 0.001% to 20%.
+
+                                The default is 0.1%.'
                           required:
                           - type
                           type: object
+                          x-kubernetes-validations:
+                          - message: 'maxUnserved goes only with type: Capacity'
+                            rule: '!has(self.maxUnserved) || self.type == ''Capacity'''
+                          - message: maxUnserved must be a percentage from 0.001% to 20%, such as 0.1%
+                            rule: '!has(self.maxUnserved) || (self.maxUnserved.matches(''^[0-9]+([.][0-9]+)?%$'')
+                              && double(self.maxUnserved.replace(''%'', '''')) >= 0.001 && double(self.maxUnserved.replace(''%'',
+                              '''')) <= 20.0)'
                           description: What to hold the result at.
                         activation:
                           maxItems: 0
@@ -1207,6 +1233,29 @@ spec:
                 type: boolean
                 description: Before the nodes role evicts one of the workload's pods, add a replica and wait until
                   it is ready.
+              forecast:
+                properties:
+                  mode:
+                    description: '`Active` proposes a count, and `Observe` only reports it.'
+                    enum:
+                    - Active
+                    - Observe
+                    type: string
+                    default: Active
+                  timeZone:
+                    default: UTC
+                    description: Whose days and weeks the load follows, such as Europe/Paris.
+                    maxLength: 64
+                    type: string
+                  startupSeconds:
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                    description: From asking for a pod to its being ready. By default it is measured from the workload's
+                      pods.
+                type: object
+                description: Also propose the count for the load that is expected when a pod started now would be
+                  ready.
             required:
             - scaleTargetRef
             - maxReplicas
@@ -1220,6 +1269,12 @@ spec:
             - message: 'with minReplicas: 0, behavior.scaleUp.selectPolicy: Disabled could never wake the workload'
               rule: self.minReplicas > 0 || !has(self.behavior) || !has(self.behavior.scaleUp) || !has(self.behavior.scaleUp.selectPolicy)
                 || self.behavior.scaleUp.selectPolicy != 'Disabled'
+            - message: nothing here can be forecast. Add CPU, a Pods metric, or a total with an AverageValue or
+                Capacity target, or remove `forecast`
+              rule: '!has(self.forecast) || !has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m,
+                has(m.pods) || (has(m.resource) && m.resource.name == ''cpu'') || (has(m.containerResource) && m.containerResource.name
+                == ''cpu'') || (has(m.prometheus) && m.prometheus.target.type != ''Value'') || (has(m.object) &&
+                m.object.target.type != ''Value'') || (has(m.external) && m.external.target.type != ''Value''))'
             - fieldPath: .maxReplicas
               message: must be at least minReplicas
               rule: self.minReplicas <= self.maxReplicas
@@ -1917,8 +1972,10 @@ spec:
                 maxItems: 32
                 type: array
               proposals:
-                description: 'For each metric or surge: its value, its target, and the count that it asks for or
-                  why it cannot.'
+                description: 'For each metric, the forecast and a surge: its value, its target, and the count that
+                  it asks for or why
+
+                  it cannot.'
                 items:
                   properties:
                     name:
@@ -1955,7 +2012,105 @@ spec:
                   - name
                   - type
                   type: object
-                maxItems: 33
+                maxItems: 34
+                type: array
+              forecast:
+                description: 'For each metric that is forecast: what is expected, and the forecast''s record.'
+                items:
+                  properties:
+                    metric:
+                      description: The entry that is forecast.
+                      type: string
+                    standing:
+                      description: '`Trusted`, or why it steps aside: `NotEnoughHistory` or `WorseThanReacting`.'
+                      type: string
+                    expectedLoad:
+                      type: string
+                      description: 'The workload''s total when a pod started now would be ready. For a Utilization
+                        target, the sum of the
+
+                        pods'' percentages.'
+                    replicas:
+                      type: integer
+                      description: The count for that load, with a margin from past errors.
+                    startupSeconds:
+                      type: integer
+                      description: How far ahead it looks.
+                    historySeconds:
+                      description: How much history it has, without the gaps.
+                      type: integer
+                    error:
+                      type: string
+                      description: Its mean miss, as a percentage of the load.
+                    reactingError:
+                      type: string
+                      description: The same for taking the present load for the future one.
+                    saving:
+                      type: string
+                      description: The percentage of pod-hours that it saves on the best way of reacting, in a backtest.
+                    summary:
+                      description: Its record, in words.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - metric
+                  - standing
+                  type: object
+                maxItems: 32
+                type: array
+              tuning:
+                description: 'For each Capacity target: what trimtab chose.'
+                items:
+                  properties:
+                    metric:
+                      description: The entry with the Capacity target.
+                      type: string
+                    headroom:
+                      type: string
+                      description: Capacity beyond the present load, as a percentage of it.
+                    holdSeconds:
+                      type: integer
+                      description: How long a count is kept after the load that needed it.
+                    minReplicas:
+                      type: integer
+                      description: The learned minimum.
+                    usesForecast:
+                      description: Whether these settings go with the forecast, or with reacting alone.
+                      type: boolean
+                    unserved:
+                      type: string
+                      description: The percentage of load that these settings left unserved in the backtest.
+                    historySeconds:
+                      description: How much history they were chosen from, without the gaps.
+                      type: integer
+                    summary:
+                      description: What was chosen, in words.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - metric
+                  type: object
+                maxItems: 32
+                type: array
+              expected:
+                description: 'The higher counts that the forecast and schedules call for in the next 30 minutes,
+                  soonest first. The
+
+                  nodes role prepares for them.'
+                items:
+                  properties:
+                    time:
+                      description: From when.
+                      format: date-time
+                      type: string
+                    replicas:
+                      description: The count that is expected then.
+                      type: integer
+                  required:
+                  - time
+                  - replicas
+                  type: object
+                maxItems: 8
                 type: array
               decisions:
                 description: The last few changes, oldest first, each with its reason.
