@@ -11,13 +11,26 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from tests.harness.services import run
 from trimtab.sandbox.binaries import find_binary
 from trimtab.sandbox.processes import LOOPBACK, process_group
 from trimtab.sandbox.prometheus import PrometheusServer
+from trimtab_core.clock import Clock
+from trimtab_core.prometheus.access import Access, parse_urls
+from trimtab_core.prometheus.client import Endpoint, connect
+from trimtab_core.prometheus.metrics import PrometheusMetrics
 
 DAY = 86_400
+
+
+def endpoint(url):
+    return Endpoint(parse_urls(url), Access())
+
+
+def client_of(url):
+    return connect(endpoint(url), Clock(), PrometheusMetrics(CollectorRegistry()))
 
 
 def counter(rate):

@@ -24,6 +24,7 @@ from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.prometheus.ranges import Grid, Progress, read_range
+from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS
 from trimtab_core.selectors import Selector
 from trimtab_scaler.replicas.demand import Archive, Demand, NoRequest, demand_for, read_demand
 from trimtab_scaler.replicas.pod_names import pod_pattern
@@ -31,8 +32,6 @@ from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import NoDemand, Workload
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 from trimtab_scaler.resources.metrics import Metric, ObjectReference
-
-_REQUEST_STEP_SECONDS = 300
 
 
 class MetricHistory(NamedTuple):
@@ -87,10 +86,8 @@ async def read_histories(
         label = settings.replicas.namespace_label if settings.replicas.confine_queries else None
         queries, window = Queries(batchers, label, None), settings.metrics.rate_window
         kinds = BuiltInKinds(metric.object.described_object for metric in measured.values() if metric.object)
-        # A series that has since gone counts too.
-        listing = SeriesListing(
-            clients[None], clock, interval_seconds=math.inf, max_age_seconds=clock.now() - start
-        )
+        age = clock.now() - start + LOOKBACK_SECONDS  # a series that has since gone counts too
+        listing = SeriesListing(clients[None], clock, interval_seconds=math.inf, max_age_seconds=age)
         catalog = Catalog(rules or builtin_rules(window), listing, kinds, clock)
         reader = RuleReader(
             catalog, RuleValues(catalog, batchers[None], kinds), kinds, cadvisor_rules(window)
@@ -126,7 +123,9 @@ def _endpoints(spec: AutoscalerSpec, default: Endpoint, settings: Settings) -> M
     used = {metric.prometheus.server for metric in spec.effective_metrics if metric.prometheus}
     if unknown := sorted(name for name in used if name and name not in settings.servers):
         raise TrimtabError(f"no server is named {unknown[0]!r}. Pass --settings, with it under `servers`")
-    named = {name: Endpoint(parse_urls(s.url), s) for name, s in settings.servers.items() if name in used}
+    named: dict[str | None, Endpoint] = {
+        name: Endpoint(parse_urls(s.url), s) for name, s in settings.servers.items() if name in used
+    }
     return {None: default, **named}
 
 
@@ -158,9 +157,9 @@ async def _recorded_request(
         ' and on (namespace, pod, container) kube_pod_init_container_info{restart_policy="Always"})'
     )
     query = f"max(sum by (pod) (max by (pod, container) ({requests})))"
-    _, series = await read_range(client, query, start, end, _REQUEST_STEP_SECONDS)
-    for each in series:
-        return each.values[each.present.rindex(1)]
+    for since, step in (end - LOOKBACK_SECONDS, 15), (start, LOOKBACK_SECONDS):
+        if series := (await read_range(client, query, since, end, step)).series:
+            return series[0].values[series[0].present.rindex(1)]
     raise NoDemand(
         "a Utilization target needs the pods' CPU request, and Prometheus has no "
         "kube_pod_container_resource_requests for them. Pass it, as in --request 500m"

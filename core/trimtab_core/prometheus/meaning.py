@@ -22,7 +22,7 @@ _OPERATIONS = {
 }
 _QUANTILE_WORD = re.compile(r"p(50|75|9\d+)|quantile\d*|percentile|median")
 _RATIO_WORDS = {"ratio", "percent", "percentage", "fraction"}
-_TIME_WORDS = {"latency", "duration", "age", "delay", "seconds", "milliseconds", "microseconds", "ms"}
+_TIME_NAME = re.compile(r"latency|[_.](duration|age|delay|(milli|micro|nano)?seconds|ms)(:|$)")
 _COUNTER_WORD = re.compile(r"total|count|bucket|i?rate(\d+[smh])?")
 
 
@@ -73,7 +73,7 @@ def _sort_of_name(name: str, *, in_rate: bool) -> str:
         sort = _RATIO
     elif "memory" in words and "bytes" in words:
         sort = "memory"
-    elif _TIME_WORDS.intersection(words) and not any(map(_COUNTER_WORD.fullmatch, words)):
+    elif _TIME_NAME.search(name.lower()) and not any(map(_COUNTER_WORD.fullmatch, words)):
         sort = _TIME
     else:
         return ""

@@ -81,13 +81,16 @@ async def read_range(
     step: float,
     *,
     expected_series: int = 1,
+    max_points: int = MAX_POINTS,
     progress: Progress | None = None,
 ) -> Range:
     """All of it, or a TrimtabError: a piece that is partial or has failed is never passed off as data."""
     grid = Grid.within(start, end, step)
     whole: dict[frozenset[tuple[str, str]], Series] = {}
     done = 0
-    async for piece in read_pieces(client, query, grid, expected_series=expected_series):
+    async for piece in read_pieces(
+        client, query, grid, expected_series=expected_series, max_points=max_points
+    ):
         place = slice(done, done + piece.grid.size)
         for number, (labels, values, present) in enumerate(piece.series, 1):
             key = frozenset(labels.items())
@@ -103,14 +106,19 @@ async def read_range(
 
 
 async def read_pieces(
-    client: PrometheusClient, query: str, grid: Grid, *, expected_series: int = 1
+    client: PrometheusClient,
+    query: str,
+    grid: Grid,
+    *,
+    expected_series: int = 1,
+    max_points: int = MAX_POINTS,
 ) -> AsyncIterator[Range]:
-    """Oldest first, for a caller that cannot hold everything. `expected_series` sizes the first piece, and
-    each reply sizes the next."""
-    most, timeouts, done = MAX_POINTS, 0, 0
-    bytes_a_step = float(_POINT_BYTES * expected_series)
+    """Oldest first, for a caller that cannot hold everything. Pieces are sized for `expected_series`, or for
+    the last reply if that was larger. Lower `max_points` for a query that reads far more than it gives."""
+    most, timeouts, done = min(max_points, MAX_POINTS), 0, 0
+    bytes_a_step = expected_bytes = _POINT_BYTES * max(1, expected_series)
     while done < grid.size:
-        size = min(most, grid.size - done, max(_MIN_POINTS, int(_PIECE_BYTES / max(bytes_a_step, 1))))
+        size = min(most, grid.size - done, max(_MIN_POINTS, _PIECE_BYTES // bytes_a_step))
         piece = Grid(grid.time(done), grid.step, size)
         answer = await client.undecoded_range(query, piece.start, piece.time(size - 1), piece.step)
         if answer.problem:
@@ -124,8 +132,7 @@ async def read_pieces(
                 raise TrimtabError(answer.problem)
             most = max(_MIN_POINTS, size // 2)
             continue
-        if answer.items:
-            bytes_a_step = sum(map(len, answer.items)) / size
+        bytes_a_step = max(expected_bytes, sum(map(len, answer.items)) // size)
         series, unbroken = [], 0
         for undecoded in answer.items:
             series.append(_decode(undecoded, piece))

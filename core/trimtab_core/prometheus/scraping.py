@@ -7,14 +7,20 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
+from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.promql import Matcher, any_of
 from trimtab_core.prometheus.ranges import Grid, Progress, Series, read_range
+from trimtab_core.prometheus.rewriting import raw_selectors
 
 LOOKBACK_SECONDS = 300
 """For this long after a sample, Prometheus still gives it as the present value."""
 _STEP = 60
 _LEAD_SECONDS = 3 * LOOKBACK_SECONDS  # enough to see the rhythm of the slowest scrapes
 _JITTER = 1.1
+_POINTS_A_PIECE = 1440
+_REMEMBER_TARGETS_SECONDS = 86_400
+_MAX_INSTANCES = 2000
 
 
 class Stretch(NamedTuple):
@@ -70,9 +76,41 @@ class ScrapeRecord:
 
     async def _read(self, start: float, end: float, progress: Progress | None) -> "array[float]":
         grid, series = await read_range(
-            self._client, "max(timestamp(up))", start, end, _STEP, progress=progress
+            self._client,
+            "max(timestamp(up))",
+            start,
+            end,
+            _STEP,
+            max_points=_POINTS_A_PIECE,
+            progress=progress,
         )
         return (series[0] if series else Series.blank({}, grid.size)).values
+
+
+async def failed_scrapes(client: PrometheusClient, query: str, grid: Grid) -> bytearray:
+    """1 for each time at which a target that has given the query's series could not be scraped."""
+    try:
+        selectors = raw_selectors(query)
+    except ValueError:
+        selectors = []
+    targets: set[tuple[str, str]] = set()
+    for selector in selectors:
+        since = grid.start - _REMEMBER_TARGETS_SECONDS
+        answer = await client.series(
+            selector.text, since, lambda s: (s.get("job", ""), s.get("instance", ""))
+        )
+        if answer.problem:
+            raise TrimtabError(answer.problem)
+        targets.update(filter(all, answer.items))
+    if not targets:
+        return bytearray(grid.size)
+    jobs, instances = (sorted(set(values)) for values in zip(*targets, strict=True))
+    matchers = [Matcher("job", "=~", any_of(jobs))]
+    if len(instances) <= _MAX_INSTANCES:
+        matchers.append(Matcher("instance", "=~", any_of(instances)))
+    failing = f"count(up{{{','.join(map(str, matchers))}}} == 0)"
+    _, series = await read_range(client, failing, grid.start, grid.time(grid.size - 1), grid.step)
+    return series[0].present if series else bytearray(grid.size)
 
 
 def find_stretches(grid: Grid, newest: "array[float]") -> list[Stretch]:

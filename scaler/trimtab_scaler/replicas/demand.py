@@ -11,7 +11,7 @@ from trimtab_core.errors import TrimtabError, shorten
 from trimtab_core.prometheus import meaning
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.ranges import Grid, Progress, Series, read_range
-from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS, ScrapeRecord, Stretch
+from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS, ScrapeRecord, Stretch, failed_scrapes
 from trimtab_core.quantities import parse_milli
 from trimtab_scaler.replicas.pod_names import pod_pattern
 from trimtab_scaler.replicas.pod_samples import pod_request
@@ -26,6 +26,10 @@ from trimtab_scaler.resources.metrics import (
     ResourceSource,
 )
 from trimtab_scaler.resources.sources import PrometheusSource
+
+_UNKNOWN, _SCRAPING, _DOWN = range(3)
+"""Prometheus at one time. Data from a time with no `up`, as when it was pushed, stands on its own."""
+_ROUND_SECONDS = 60
 
 
 class Demand(NamedTuple):
@@ -135,7 +139,7 @@ async def read_demand(
 ) -> "array[float]":
     """The total at each time of `Grid.within(start, end, step)`, which are the multiples of the step.
 
-    It is NaN in gaps, and for as long after one as a rate reads low. Raises TrimtabError.
+    It is NaN in gaps, and for as long around one as a rate reads low. Raises TrimtabError.
     """
     wanted = Grid.within(start, end, step)
     if not wanted.size:
@@ -148,13 +152,15 @@ async def read_demand(
         )
     except TrimtabError as error:
         raise TrimtabError(f"{error} (query: {shorten(' '.join(demand.query.split()), 500)})") from None
+    total, failed = await _sum(series, grid.size), bytearray(grid.size)
     try:
         stretches = await archive.scrapes.stretches(first, end, lambda share: report(0.5 + share / 2))
+        if _may_be_made_up(total, demand):
+            failed = await failed_scrapes(archive.client, demand.query, grid)
     except TrimtabError as error:
-        raise TrimtabError(f"cannot tell when Prometheus was down: {error}") from None
-    total = await _sum(series, grid.size)
+        raise TrimtabError(f"cannot tell when Prometheus was scraping: {error}") from None
     report(1.0)
-    return without_gaps(total, grid, stretches, demand)[lead:]
+    return _without_gaps(total, step, _states(grid, stretches), failed, demand)[lead:]
 
 
 async def _sum(series: Sequence[Series], size: int) -> Series:
@@ -168,31 +174,44 @@ async def _sum(series: Sequence[Series], size: int) -> Series:
     return total
 
 
-def without_gaps(total: Series, grid: Grid, stretches: Sequence[Stretch], demand: Demand) -> "array[float]":
-    """NaN for each reading that cannot be believed. Data from a time with no `up` at all, such as what was
-    pushed or imported, stands on its own."""
-    unknown, scraping, down = range(3)
-    states = bytearray(grid.size)
+def _may_be_made_up(total: Series, demand: Demand) -> bool:
+    return (demand.when_empty is not None and 0 in total.present) or (
+        demand.needs_witness and 0 in total.values
+    )
 
-    def mark(state: int, start: float, end: float) -> None:
-        first, stop = grid.before(start), grid.before(end + 0.001)
+
+def _states(grid: Grid, stretches: Sequence[Stretch]) -> bytearray:
+    states = bytearray([_UNKNOWN]) * grid.size
+
+    def mark(state: int, after: float, until: float) -> None:
+        first, stop = grid.before(after + 0.001), grid.before(until + 0.001)
         states[first:stop] = bytes([state]) * (stop - first)
 
-    for stretch in stretches:
-        mark(scraping, stretch.start, stretch.end)
-        mark(down, stretch.end + 0.001, stretch.end + LOOKBACK_SECONDS)  # the last samples linger
+    for start, end in stretches:
+        mark(_SCRAPING, start, end)
+        mark(_DOWN, start - _ROUND_SECONDS, start + _ROUND_SECONDS - 1)  # not every target is in yet
+        mark(_DOWN, end, end + LOOKBACK_SECONDS)  # the last samples linger
+    return states
 
-    readings = array("d", [math.nan]) * grid.size
-    recovery, believed_from = math.ceil(demand.window_seconds / grid.step), 0
+
+def _without_gaps(
+    total: Series, step: float, states: bytearray, failed: bytearray, demand: Demand
+) -> "array[float]":
+    """NaN for each reading that cannot be believed."""
+    readings = array("d", [math.nan]) * len(states)
+    window, believed_from = math.ceil(demand.window_seconds / step), 0
     when_empty = math.nan if demand.when_empty is None else demand.when_empty
     needs_witness = demand.needs_witness
     for index, (value, is_present, state) in enumerate(zip(total.values, total.present, states, strict=True)):
-        if state == scraping:
-            reading = value if is_present else when_empty
-        else:
-            reading = value if state == unknown and (value or not needs_witness) else math.nan
-        if not math.isfinite(reading):
-            believed_from = index + 1 + recovery
-        elif index >= believed_from:
-            readings[index] = reading if reading > 0 else 0.0
+        if not is_present or (needs_witness and not value):
+            is_witnessed = state == _SCRAPING and not failed[index]
+            value = math.nan if not is_witnessed else value if is_present else when_empty
+        if state != _DOWN and math.isfinite(value):
+            if index >= believed_from:
+                readings[index] = value if value > 0 else 0.0
+            continue
+        if state != _DOWN and index > believed_from:  # a rate fades before its series is gone
+            faded = max(believed_from, index - window)
+            readings[faded:index] = array("d", [math.nan]) * (index - faded)
+        believed_from = index + 1 + window
     return readings

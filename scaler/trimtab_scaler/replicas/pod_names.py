@@ -50,12 +50,14 @@ def pod_pattern(kind: str, name: str, present: Sequence[str] = ()) -> str:
     """For RE2, to match whole names. A kind that is not known is judged by the names of its present pods."""
     if not _NAME.fullmatch(name):
         raise NoDemand(f"no pod can be named after {name!r}. Correct scaleTargetRef")
-    if kind in _BY_KIND:
-        return _BY_KIND[kind](name)
+    if usual := _BY_KIND.get(kind):
+        pattern = usual(name)
+        if not present or any(re.fullmatch(pattern, pod) for pod in present):
+            return pattern
     for form in _hashed, _numbered, _generated:
         if present and all(re.fullmatch(form(name), pod) for pod in present):
             return form(name)
     raise NoDemand(
-        f"the past pods of a {kind} cannot be told by their names. "
+        f"the past pods of {kind} {name} cannot be told by their names. "
         "Use a Prometheus metric that gives the workload's total"
     )
