@@ -17,6 +17,7 @@ from trimtab_scaler.replay.page.tradeoff import tradeoff
 from trimtab_scaler.replay.page.verdict import verdict
 from trimtab_scaler.replay.result import Replay
 
+_POLICY = "default-src 'none'; img-src data:; style-src {style}; script-src {script}"
 _SCRIPTS = ("series.js", "labels.js", "view.js", "drawing.js", "readout.js", "controls.js")
 
 
@@ -26,7 +27,7 @@ def render(replay: Replay) -> str:
     said = verdict(replay)
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
     parts: dict[str, Html | str] = {
-        "policy": f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
+        "policy": _POLICY.format(style=_digest(style), script=_digest(script)),
         "style": Html(style),
         "script": Html(script),
         "series": Html(series(replay, found)),

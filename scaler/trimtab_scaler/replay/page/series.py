@@ -1,4 +1,4 @@
-"""Every step of a replay, packed for `assets/series.js`. It holds no text: the script finds names in the page."""
+"""Every step of a replay, packed for `assets/series.js`. No user text is in it: names come from the page."""
 
 import json
 import zlib

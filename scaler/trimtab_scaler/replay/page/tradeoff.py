@@ -1,4 +1,4 @@
-"""Cost against unserved load, as SVG. Places are percentages, so it fits any width and its text keeps its size."""
+"""Cost against unserved load, as SVG placed in percentages: it fits any width, and text keeps its size."""
 
 import math
 from collections.abc import Iterator, Sequence
