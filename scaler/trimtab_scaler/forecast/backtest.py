@@ -1,0 +1,90 @@
+"""What each column of floors would have cost and left unserved, under each of several minimums."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab_scaler.forecast.advice import STEP_SECONDS, Goal
+from trimtab_scaler.forecast.policies import Floors
+from trimtab_scaler.forecast.series import DAY, Floats
+from trimtab_scaler.forecast.simulator import Fleet
+from trimtab_scaler.forecast.sliding import Counts, sliding_min
+
+_PIECE = 360
+_RUN_IN = 15
+_CAUTION = 1.0
+
+
+class Record(NamedTuple):
+    """A row for each minimum, and a column for each column of floors."""
+
+    pods: NDArray[np.float64]
+    """On average."""
+    unserved: NDArray[np.float64]
+    risk: NDArray[np.float64]
+    """That, and its standard error from day to day. A figure that rests on one bad hour is a poor promise."""
+    changes: NDArray[np.float64]
+    """For each minute."""
+
+
+def delay_of(goal: Goal) -> float:
+    """In minutes: from the start of the one that a sample stands for, until a pod asked for on it serves."""
+    return 0.5 + (goal.lag_seconds + goal.startup_seconds) / STEP_SECONDS
+
+
+def backtest(demand: Floats, floors: Floors, minimums: NDArray[np.int64], goal: Goal) -> Record:
+    counts, delay = _counts(demand, floors, goal), delay_of(goal)
+    starting = min(round(goal.startup_seconds / STEP_SECONDS), math.floor(delay))
+    ready = sliding_min(counts, starting + 1)
+    # After a gap, pods were late for want of a metric, which no setting would have mended.
+    is_scored = sliding_min(np.isfinite(demand).astype(np.int8), math.ceil(delay) + 1).astype(bool)
+    load = np.where(is_scored, demand, 0)
+
+    days = -(-len(load) // DAY)
+    by_day = np.zeros((len(minimums), floors.shape[1], days))
+    for shift, share in ((math.floor(delay), 1 - delay % 1), (math.ceil(delay), delay % 1)):
+        late = shift - starting
+        by_day += share * _shortfalls(load[late:], ready[: len(ready) - late], minimums, days)
+    by_day /= max(float(load.sum()), 1e-9)
+    unserved = by_day.sum(axis=2)
+    risk = unserved + _CAUTION * by_day.std(axis=2) * math.sqrt(days)
+
+    by_lane = np.ascontiguousarray(counts[is_scored].T)
+    before, after = by_lane[:, :-1], by_lane[:, 1:]
+    upper_ends = np.maximum(before, after) * (before != after)
+    pods = [np.maximum(by_lane, minimum).mean(axis=1, dtype=np.float32) for minimum in minimums.tolist()]
+    changes = [(upper_ends > minimum).sum(axis=1, dtype=np.int32) for minimum in minimums.tolist()]
+    return Record(np.array(pods, float), unserved, risk, np.array(changes) / by_lane.shape[1])
+
+
+def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
+    """The history is cut into pieces that run side by side, since the simulator's cost is in its steps."""
+    needed = np.ceil(np.nan_to_num(demand)).astype(np.int32)
+    proposals = np.maximum(floors, needed[:, np.newaxis])
+    proposals[np.isnan(demand)] = -1
+    run_in = _RUN_IN + math.ceil(goal.rules.down.window_seconds / STEP_SECONDS)
+    rows = np.arange(-run_in, _PIECE)[:, np.newaxis] + np.arange(0, len(demand), _PIECE)
+    pieces = proposals.take(rows, axis=0, mode="clip")
+    most = max(goal.min_replicas, min(goal.max_replicas, int(proposals.max())), 1)
+    fleet = Fleet(
+        goal.rules,
+        STEP_SECONDS,
+        replicas=pieces[0].clip(goal.min_replicas, most),
+        min_replicas=goal.min_replicas,
+        max_replicas=most,
+    )
+    return fleet.run_floors(pieces)[run_in:].transpose(1, 0, 2).reshape(-1, floors.shape[1])[: len(demand)]
+
+
+def _shortfalls(load: Floats, ready: Counts, minimums: NDArray[np.int64], days: int) -> NDArray[np.float64]:
+    """A minimum only lifts the count, so all are judged from one run, on the few minutes that fell short."""
+    minutes, lanes = np.nonzero(ready < np.ceil(load).astype(np.int32)[:, np.newaxis])
+    wanted, served, totals = load[minutes], ready[minutes, lanes], []
+    cells = lanes * days + minutes // DAY
+    for minimum in minimums.tolist():
+        still = wanted > minimum
+        wanted, served, cells = wanted[still], served[still], cells[still]
+        totals.append(np.bincount(cells, wanted - np.maximum(served, minimum), ready.shape[1] * days))
+    return np.array(totals).reshape(len(minimums), -1, days)
