@@ -10,7 +10,8 @@ from trimtab.completion.shells import register_shells
 from trimtab_core.errors import TrimtabError
 
 _COMMANDS = (
-    "adapter check completion convert crds demo doctor explain pause proportional release resume serve status"
+    "adapter check completion convert crds demo doctor explain pause proportional release replay resume "
+    "serve status"
 )
 _CLUSTER_FLAGS = ("--kubeconfig", "--context", "-n", "--namespace")
 

@@ -1,0 +1,1 @@
+"""`trimtab replay`: its inputs and outputs."""

@@ -1,0 +1,99 @@
+"""`trimtab replay`, from its flags to its outputs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from trimtab.operating.output import plain, print_data, remark
+from trimtab.replaying.comparing import Stages, compare, replay_first
+from trimtab.replaying.from_trace import history_of_sample, history_of_trace
+from trimtab.replaying.manifests import Manifest, read_manifests
+from trimtab.replaying.options import Options
+from trimtab.replaying.printing import all_notes, print_steps, print_table, summary
+from trimtab.replaying.subjects import History
+from trimtab.settings import Settings, load_settings
+from trimtab_core.errors import TrimtabError
+from trimtab_scaler.replay import running
+from trimtab_scaler.replay.page import render
+from trimtab_scaler.replay.result import Replay
+from trimtab_scaler.replicas.rules import Defaults
+
+SAMPLE_MANIFESTS = Path(__file__).with_name("sample.yaml")
+
+
+def replay_command(options: Options) -> None:
+    if options.html:
+        _check_page_path(options.html, options)
+    settings = load_settings(options.settings)
+    manifests = read_manifests(options.manifests or [SAMPLE_MANIFESTS], options.namespace or "default")
+    only_steps = options.output == "csv" and not options.html
+    with _progress_bar() as stage:
+        history = _read_history(manifests, options, settings, stage)
+        replay = (replay_first if only_steps else compare)(history, options, _defaults(settings), stage)
+
+    first = history.subjects[0]
+    if options.output == "csv":
+        others = " The others need a replay each." if len(manifests) > 1 else ""
+        for line in (f"These are the steps of {first.name}, on {replay.source}.{others}", *all_notes(replay)):
+            remark(line)
+        print_steps(replay)
+    elif options.output == "json":
+        print_data(summary(replay, first, is_generated=options.sample), "json")
+    else:
+        print_table(replay, first)
+    if options.html:
+        _write_page(replay, options.html)
+
+
+def _read_history(
+    manifests: Sequence[Manifest], options: Options, settings: Settings, stage: Stages
+) -> History:
+    if options.prometheus_url:
+        from trimtab.replaying.from_prometheus import history_of_prometheus
+
+        return history_of_prometheus(manifests, options, settings, stage("Reading Prometheus"))
+    return (history_of_sample if options.sample else history_of_trace)(manifests, options)
+
+
+def _defaults(settings: Settings) -> Defaults:
+    chosen = settings.replicas
+    return Defaults(chosen.tolerance, chosen.scale_down_window, chosen.step)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Stages]:
+    """On standard error, if that is a terminal. It goes when the work is done."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+    def stage(name: str) -> running.Progress:
+        bar.start()  # not before, since a manifest or a trace may be typed in
+        task = bar.add_task(plain(name), total=1)
+        return lambda share: bar.update(task, completed=share)
+
+    try:
+        yield stage
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _check_page_path(path: Path, options: Options) -> None:
+    """Before the work, not after it."""
+    if not path.parent.is_dir():
+        raise TrimtabError(f"--html: there is no directory {path.parent}")
+    inputs = (*options.manifests, options.trace, options.rules, options.settings)
+    if any(each and each.resolve() == path.resolve() for each in inputs):
+        raise TrimtabError(f"--html: {path} is one of the inputs. Give the page another name")
+
+
+def _write_page(replay: Replay, path: Path) -> None:
+    try:
+        path.write_text(render(replay), encoding="utf-8")
+    except OSError as error:
+        raise TrimtabError(f"cannot write {path}: {error.strerror}") from None
+    remark(f"Wrote {path}")

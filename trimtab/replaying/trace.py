@@ -1,0 +1,180 @@
+"""A CSV file of times and load, as people and their tools really save it."""
+
+import csv
+import io
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.replaying.cells import Column, is_blank, is_number
+from trimtab.replaying.options import Options
+from trimtab.replaying.trace_numbers import read_numbers
+from trimtab.replaying.trace_times import is_clock, is_time, read_times
+from trimtab_core.documents import DocumentError
+from trimtab_core.documents.encodings import decode_text
+from trimtab_core.errors import shorten
+
+MAX_BYTES = 64 * 1024 * 1024
+MAX_LINES = 1_500_000
+_MAX_COLUMNS = 1000
+_OPENING_ROWS = 200
+_DELIMITERS = "\t;|, "
+_TIME_NAME = re.compile(r"(?i)time|date|epoch|^ts$|^ds$")
+_LOAD_NAMES = ("value", "_value", "load")
+
+
+class Trace(NamedTuple):
+    source: str
+    times: NDArray[np.float64]
+    """Rising."""
+    values: NDArray[np.float64]
+    """NaN where one is blank."""
+    notes: Sequence[str] = ()
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_trace(path: Path, options: Options) -> Trace:
+    source = "standard input" if str(path) == "-" else str(path)
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise DocumentError.at(source, None, f"cannot read the trace: {error.strerror}") from None
+    if len(content) > MAX_BYTES or max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
+        limits = f"{MAX_BYTES >> 20} MiB and {MAX_LINES:,} lines"
+        raise DocumentError.at(source, None, f"a trace is limited to {limits}. Export it with a longer step")
+    if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+        raise DocumentError.at(source, None, "this is a workbook or an archive. Save or unpack it as CSV")
+    return parse_trace(decode_text(content, source), source, options)
+
+
+def parse_trace(text: str, source: str, options: Options) -> Trace:
+    delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each, source))
+    opening = list(islice(_rows(text, delimiter, source), _OPENING_ROWS))
+    start = next((at for at, row in enumerate(opening) if _holds_data(row.cells)), None)
+    if start is None:
+        found = (
+            f"found {shorten(delimiter.join(opening[-1].cells), 60)!r}" if opening else "the file is empty"
+        )
+        message = f"expected rows of timestamp,value, such as 2026-01-05T08:00:00Z,120, but {found}"
+        raise DocumentError.at(source, opening[-1].line if opening else None, message)
+    header = opening[start - 1].cells if start and len(opening[start - 1].cells) > 1 else []
+    time_at = _time_columns(header, opening[start].cells)
+    value_at = _value_column(header, opening[start:], time_at, source, options.column)
+
+    times, values = Column(source), Column(source)
+    width = len(header) or max(len(row.cells) for row in opening[start:])
+    for line, cells in islice(_rows(text, delimiter, source), start, None):
+        if cells == header:  # exports that were joined
+            continue
+        if len(cells) > width and (header and delimiter == ","):
+            message = "this row has more fields than the header. Put quotes round a number that holds a comma"
+            raise DocumentError.at(source, line, message)
+        cells += [""] * (max(value_at, *time_at) + 1 - len(cells))
+        times.add(line, " ".join([cells[at] for at in time_at]))
+        values.add(line, cells[value_at])
+    moments, notes = read_times(times, options.trace_zone, options.date_order)
+    return _in_order(moments, read_numbers(values, delimiter, options.decimal), times, notes)
+
+
+def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
+    """Without empty rows, comments, and empty cells at the end."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            cells = [cell.strip().strip("'\u200b\ufeff") for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if len(cells) > _MAX_COLUMNS:
+                raise DocumentError.at(source, line, f"over {_MAX_COLUMNS} fields. Put each sample on a line")
+            if cells and not cells[0].startswith("#"):
+                yield _Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise DocumentError.at(source, line, "this is not a row of CSV. Is a quote left open?") from None
+
+
+def _fit(text: str, delimiter: str, source: str) -> int:
+    """How many of the first rows are data when they are split so."""
+    try:
+        return sum(
+            _holds_data(row.cells)
+            for row in islice(_rows(text[:1_000_000], delimiter, source), _OPENING_ROWS)
+        )
+    except DocumentError:
+        return 0
+
+
+def _holds_data(cells: Sequence[str]) -> bool:
+    """A time, and beside it what is meant for a value."""
+    times = [at for at, cell in enumerate(cells) if is_time(cell)]
+    values = [at for at, cell in enumerate(cells) if is_blank(cell) or re.match(r"[-+.,$]?\d", cell)]
+    return any(time != value for time in times for value in values)
+
+
+def _time_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, ...]:
+    """Two, if the date and the time of day are apart."""
+
+    def likelihood(at: int) -> tuple[bool, ...]:
+        is_named = at < len(header) and bool(_TIME_NAME.search(header[at]))
+        return (
+            not is_number(cells[at]),
+            is_named and len(cells[at]) >= 9,
+            len(cells[at]) >= 9 and at == 0,
+            is_named,
+        )
+
+    at = max((at for at, cell in enumerate(cells) if is_time(cell)), key=likelihood)
+    has_clock = at + 1 < len(cells) and is_clock(cells[at + 1]) and is_time(f"{cells[at]} {cells[at + 1]}")
+    return (at, at + 1) if has_clock else (at,)
+
+
+def _value_column(
+    header: Sequence[str], rows: Sequence[_Row], time_at: Sequence[int], source: str, wanted: str | None
+) -> int:
+    width = len(header) or max(len(row.cells) for row in rows)
+    names = {at: header[at] if header else str(at + 1) for at in range(width) if at not in time_at}
+    names = {at: name for at, name in names.items() if name} or names  # an index has no name
+    numbers = Counter(
+        at for row in rows for at, cell in enumerate(row.cells) if is_number(cell) or is_blank(cell)
+    )
+    if wanted:
+        choices = [at for at, name in names.items() if wanted in (name, str(at + 1))]
+    else:
+        choices = [at for at, name in names.items() if name.lower() in _LOAD_NAMES]
+        choices = choices or [at for at in names if numbers[at]] or list(names)
+    if len(choices) == 1:
+        return choices[0]
+    listed = shorten(", ".join(repr(name) for name in names.values()), 300)
+    problem = f"no one column is named {wanted!r}" if wanted else "several columns could be the load"
+    raise DocumentError.at(source, rows[0].line, f"{problem}. Give --column with one of {listed}")
+
+
+def _in_order(
+    times: NDArray[np.float64], values: NDArray[np.float64], written: Column, notes: Sequence[str]
+) -> Trace:
+    """A repeated row counts once, and a blank gives way to a value."""
+    order = np.lexsort((values, times))
+    times, values = times[order], values[order]
+    repeats = np.append(False, times[1:] == times[:-1])
+    clashes = np.flatnonzero(repeats & (values != np.roll(values, 1)) & ~np.isnan(values))
+    if len(clashes):
+        first, second = sorted(order[clashes[0] - 1 : clashes[0] + 1])
+        raise written.fault(
+            second,
+            f"is also the time of line {written.lines[first]}, with another value. Sum several series "
+            "into one, write times in full, or if the clocks went back, give --trace-zone",
+        )
+    return Trace(written.source, times[~repeats], values[~repeats], notes)
