@@ -18,7 +18,7 @@ MAX_POINTS = 11_000
 """Prometheus refuses more for one series."""
 _MIN_POINTS = 16
 _MAX_TIMEOUTS = 4  # each is a long wait, and a server that hangs is no better for a smaller question
-_PIECE_BYTES = 2 << 20  # a reply is scanned whole before its series are decoded one by one
+_PIECE_BYTES = 1 << 20  # a reply is scanned whole before its series are decoded one by one
 _POINT_BYTES = 32
 _POINTS_A_TURN = 2000
 
@@ -116,7 +116,8 @@ async def read_pieces(
     """Oldest first, for a caller that cannot hold everything. Pieces are sized for `expected_series`, or for
     the last reply if that was larger. Lower `max_points` for a query that reads far more than it gives."""
     most, timeouts, done = min(max_points, MAX_POINTS), 0, 0
-    bytes_a_step = expected_bytes = _POINT_BYTES * max(1, expected_series)
+    expected_bytes = _POINT_BYTES * max(1, expected_series)
+    bytes_a_step = 16 * expected_bytes  # a small first piece, in case there are many more series
     while done < grid.size:
         size = min(most, grid.size - done, max(_MIN_POINTS, _PIECE_BYTES // bytes_a_step))
         piece = Grid(grid.time(done), grid.step, size)

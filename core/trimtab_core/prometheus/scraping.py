@@ -3,8 +3,7 @@
 import asyncio
 import math
 from array import array
-from itertools import pairwise
-from statistics import median_low
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from trimtab_core.errors import TrimtabError
@@ -16,15 +15,17 @@ from trimtab_core.prometheus.rewriting import raw_selectors
 LOOKBACK_SECONDS = 300
 """For this long after a sample, Prometheus still gives it as the present value."""
 _STEP = 60
-_LEAD_SECONDS = 3 * LOOKBACK_SECONDS  # enough to see the rhythm of the slowest scrapes
-_JITTER = 1.1
+_LEAD_SECONDS = 6 * LOOKBACK_SECONDS  # enough to see the rhythm of the slowest scrapes
+_WINDOW_SECONDS = 66  # a minute, and a scrape's jitter
+# timestamp(up) would be more exact, but Prometheus 2.34 takes some eighty times as long over it.
+_ACTIVITY = f"count(count_over_time(up[{_WINDOW_SECONDS}s])) or 0 * count(up)"
 _POINTS_A_PIECE = 1440
 _REMEMBER_TARGETS_SECONDS = 86_400
 _MAX_INSTANCES = 2000
 
 
 class Stretch(NamedTuple):
-    """Of scraping without a break. An end that was not seen is infinite."""
+    """In which scraping surely went on. An end that was not seen is infinite."""
 
     start: float
     end: float
@@ -37,8 +38,8 @@ class ScrapeRecord:
         self._client = client
         self._lock = asyncio.Lock()
         self._start = 0.0
-        self._newest = array("d")
-        """For each minute from the start, the time of the last scrape."""
+        self._activity = array("d")
+        """For each minute from the start, how many targets were scraped. 0 within the lookback, then NaN."""
         self._longest = 0
         self._stretches: list[Stretch] = []
 
@@ -53,31 +54,31 @@ class ScrapeRecord:
 
     @property
     def _known(self) -> Grid:
-        return Grid(self._start, _STEP, len(self._newest))
+        return Grid(self._start, _STEP, len(self._activity))
 
     def _covers(self, wanted: Grid) -> bool:
         known = self._known
         return known.start <= wanted.start and wanted.time(wanted.size) <= known.time(known.size)
 
     async def _extend(self, wanted: Grid, progress: Progress | None) -> None:
-        start, newest, last = self._start, self._newest, wanted.time(wanted.size - 1)
-        if not newest or wanted.start > self._known.time(len(newest)):
-            start, newest = wanted.start, array("d")
+        start, activity, last = self._start, self._activity, wanted.time(wanted.size - 1)
+        if not activity or wanted.start > self._known.time(len(activity)):
+            start, activity = wanted.start, array("d")
         if wanted.start < start:
-            start, newest = wanted.start, await self._read(wanted.start, start - _STEP, progress) + newest
-        if last >= start + len(newest) * _STEP:
+            start, activity = wanted.start, await self._read(wanted.start, start - _STEP, progress) + activity
+        if last >= start + len(activity) * _STEP:
             # The latest minutes are read again, since samples that are sent on to a store arrive late.
-            newest = newest[: -LOOKBACK_SECONDS // _STEP]
-            newest += await self._read(start + len(newest) * _STEP, last, progress)
+            activity = activity[: -LOOKBACK_SECONDS // _STEP]
+            activity += await self._read(start + len(activity) * _STEP, last, progress)
         self._longest = max(self._longest, wanted.size)
-        spare = min(max(0, len(newest) - 2 * self._longest), round((wanted.start - start) / _STEP))
-        self._start, self._newest = start + spare * _STEP, newest[spare:]
-        self._stretches = find_stretches(self._known, self._newest)
+        spare = min(max(0, len(activity) - 2 * self._longest), round((wanted.start - start) / _STEP))
+        self._start, self._activity = start + spare * _STEP, activity[spare:]
+        self._stretches = find_stretches(self._known, self._activity)
 
     async def _read(self, start: float, end: float, progress: Progress | None) -> "array[float]":
         grid, series = await read_range(
             self._client,
-            "max(timestamp(up))",
+            _ACTIVITY,
             start,
             end,
             _STEP,
@@ -113,21 +114,17 @@ async def failed_scrapes(client: PrometheusClient, query: str, grid: Grid) -> by
     return series[0].present if series else bytearray(grid.size)
 
 
-def find_stretches(grid: Grid, newest: "array[float]") -> list[Stretch]:
-    """A silence of over a minute is a break, unless that is the server's rhythm."""
-    sampled = newest[-1440:]
-    rhythm = median_low([later - scrape for scrape, later in pairwise(sampled) if later > scrape] or [0])
-    patience = max(_STEP, rhythm) * _JITTER
-    stretches: list[Stretch] = []
-    start: float | None = None
-    time, last = grid.start, math.nan
-    for scrape in newest:
-        if time - scrape <= patience:
-            if start is None:
-                start = scrape if time > grid.start else -math.inf
-            last = scrape
-        elif start is not None:
-            stretches.append(Stretch(start, last if math.isnan(scrape) else scrape))
-            start = None
-        time += grid.step
-    return stretches if start is None else [*stretches, Stretch(start, math.inf)]
+def find_stretches(grid: Grid, activity: "array[float]") -> list[Stretch]:
+    """A silent minute is a break, unless the server scrapes so seldom that such minutes keep coming."""
+    recent = activity[-_POINTS_A_PIECE:]
+    pauses = sum(before > 0 and after == 0 for before, after in pairwise(recent))
+    is_slow = pauses >= max(3, len(recent) / 12)
+    least, reach = (0, LOOKBACK_SECONDS) if is_slow else (1, _WINDOW_SECONDS)
+    stretches, first = [], 0
+    for is_scraping, minutes in groupby(count >= least for count in activity):
+        stop = first + len(list(minutes))
+        if is_scraping:
+            start = grid.time(first) if first else -math.inf
+            stretches.append(Stretch(start, grid.time(stop - 1) - reach if stop < grid.size else math.inf))
+        first = stop
+    return stretches

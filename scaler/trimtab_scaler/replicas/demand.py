@@ -159,6 +159,7 @@ async def read_demand(
             failed = await failed_scrapes(archive.client, demand.query, grid)
     except TrimtabError as error:
         raise TrimtabError(f"cannot tell when Prometheus was scraping: {error}") from None
+    await asyncio.sleep(0)  # each pass over two weeks takes some milliseconds
     report(1.0)
     return _without_gaps(total, step, _states(grid, stretches), failed, demand)[lead:]
 
@@ -190,7 +191,7 @@ def _states(grid: Grid, stretches: Sequence[Stretch]) -> bytearray:
     for start, end in stretches:
         mark(_SCRAPING, start, end)
         mark(_DOWN, start - _ROUND_SECONDS, start + _ROUND_SECONDS - 1)  # not every target is in yet
-        mark(_DOWN, end, end + LOOKBACK_SECONDS)  # the last samples linger
+        mark(_DOWN, end, end + 2 * _ROUND_SECONDS + LOOKBACK_SECONDS)  # the last samples linger
     return states
 
 

@@ -15,7 +15,7 @@ from trimtab_core.serving import listen
 @pytest.fixture(scope="module")
 async def client():
     async with (
-        prometheus_with_past({}, days=0.01, flags={"query.max-samples": 40_000}) as server,
+        prometheus_with_past({}, days=0.01, flags={"query.max-samples": 15_000}) as server,
         client_of(server.url) as connected,
     ):
         yield connected
@@ -51,14 +51,14 @@ async def test_more_points_than_prometheus_allows_come_whole_and_in_order(client
     shares = []
     _, (series,) = await read_range(client, "time()", 7, 15 * 23_000 + 7, 15, progress=shares.append)
     assert list(series.values) == list(range(15, 15 * 23_000 + 1, 15))
-    assert shares == [11 / 23, 22 / 23, 1]
+    assert shares == [2048 / 23_000, 13_048 / 23_000, 1]
 
 
 async def test_a_piece_with_too_many_samples_is_halved(client):
-    assert "too many samples" in (await client.range(many(10), 1, 5000, 1)).problem
-    _, series = await read_range(client, many(10), 1, 5000, 1)
+    assert "too many samples" in (await client.range(many(10), 1, 2000, 1)).problem
+    _, series = await read_range(client, many(10), 1, 2000, 1)
     assert {s.labels["n"]: list(s.values) for s in series} == {
-        str(n): list(range(1, 5001)) for n in range(10)
+        str(n): list(range(1, 2001)) for n in range(10)
     }
 
 
@@ -121,7 +121,8 @@ async def test_a_later_piece_that_is_not_whole_fails_the_range(fault, message, c
 
 
 async def test_pieces_shrink_when_there_are_more_series_than_expected():
-    async with stand_in(lambda *_: None, series=200) as (client, sizes):
-        pieces = [piece async for piece in read_pieces(client, "x", Grid(1, 1, 1100), expected_series=100)]
-    assert sum(piece.grid.size for piece in pieces) == 1100
-    assert sizes[1] < 0.6 * sizes[0]
+    async with stand_in(lambda *_: None, series=100) as (client, sizes):
+        pieces = [piece async for piece in read_pieces(client, "x", Grid(1, 1, 1000), expected_series=4)]
+    assert sum(piece.grid.size for piece in pieces) == 1000
+    assert sizes[0] == 512
+    assert 300 < sizes[1] < 450
