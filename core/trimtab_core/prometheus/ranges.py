@@ -134,12 +134,12 @@ async def read_pieces(
             most = max(_MIN_POINTS, size // 2)
             continue
         bytes_a_step = max(expected_bytes, sum(map(len, answer.items)) // size)
-        series, unbroken = [], 0
-        for undecoded in answer.items:
-            series.append(_decode(undecoded, piece))
-            if (unbroken := unbroken + size) >= _POINTS_A_TURN:
-                unbroken = 0
+        series = []
+        for number, undecoded in enumerate(answer.items):
+            if number % max(1, _POINTS_A_TURN // size) == 0:
                 await asyncio.sleep(0)
+            series.append(_decode(undecoded, piece))
+        await asyncio.sleep(0)
         yield Range(piece, series)
         done += size
 
