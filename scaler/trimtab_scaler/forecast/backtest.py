@@ -12,9 +12,11 @@ from trimtab_scaler.forecast.series import DAY, Floats
 from trimtab_scaler.forecast.simulator import Fleet
 from trimtab_scaler.forecast.sliding import Counts, sliding_min
 
-_PIECE = 360
+_PIECE = 180
 _RUN_IN = 15
 _CAUTION = 1.0
+_GROWTH = 1.3
+"""A fixed minimum does not follow a load that grows, so it is also judged as if the load had."""
 
 
 class Record(NamedTuple):
@@ -43,20 +45,25 @@ def backtest(demand: Floats, floors: Floors, minimums: NDArray[np.int64], goal: 
     load = np.where(is_scored, demand, 0)
 
     days = -(-len(load) // DAY)
-    by_day = np.zeros((len(minimums), floors.shape[1], days))
+    outgrown = minimums / _GROWTH
+    levels, places = np.unique([minimums, outgrown], return_inverse=True)
+    by_day = np.zeros((len(levels), floors.shape[1], days))
     for shift, share in ((math.floor(delay), 1 - delay % 1), (math.ceil(delay), delay % 1)):
         late = shift - starting
-        by_day += share * _shortfalls(load[late:], ready[: len(ready) - late], minimums, days)
+        by_day += share * _shortfalls(load[late:], ready[: len(ready) - late], levels, days)
     by_day /= max(float(load.sum()), 1e-9)
-    unserved = by_day.sum(axis=2)
-    risk = unserved + _CAUTION * by_day.std(axis=2) * math.sqrt(days)
+    as_it_was, if_grown = by_day[places.reshape(2, -1)]
+    by_day = (as_it_was + if_grown) / 2
+    unserved = as_it_was.sum(axis=2)
+    risk = by_day.sum(axis=2) + _CAUTION * by_day.std(axis=2) * math.sqrt(days)
 
-    by_lane = np.ascontiguousarray(counts[is_scored].T)
-    before, after = by_lane[:, :-1], by_lane[:, 1:]
-    upper_ends = np.maximum(before, after) * (before != after)
-    pods = [np.maximum(by_lane, minimum).mean(axis=1, dtype=np.float32) for minimum in minimums.tolist()]
-    changes = [(upper_ends > minimum).sum(axis=1, dtype=np.int32) for minimum in minimums.tolist()]
-    return Record(np.array(pods, float), unserved, risk, np.array(changes) / by_lane.shape[1])
+    pods, changes = np.empty((2, *unserved.shape))
+    for lane, own in enumerate(np.ascontiguousarray(counts[is_scored].T)):
+        starts = np.flatnonzero(own[1:] != own[:-1]) + 1
+        lifted = np.maximum(own[np.append(0, starts)], minimums[:, np.newaxis])
+        pods[:, lane] = lifted @ np.diff(starts, prepend=0, append=len(own)) / len(own)
+        changes[:, lane] = (lifted[:, 1:] != lifted[:, :-1]).sum(axis=1) / len(own)
+    return Record(pods, unserved, risk, changes)
 
 
 def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
@@ -80,11 +87,11 @@ def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
 
 def _shortfalls(load: Floats, ready: Counts, minimums: NDArray[np.int64], days: int) -> NDArray[np.float64]:
     """A minimum only lifts the count, so all are judged from one run, on the few minutes that fell short."""
-    minutes, lanes = np.nonzero(ready < np.ceil(load).astype(np.int32)[:, np.newaxis])
+    minutes, lanes = np.divmod(np.flatnonzero(ready < load[:, np.newaxis]), ready.shape[1])
     wanted, served, totals = load[minutes], ready[minutes, lanes], []
     cells = lanes * days + minutes // DAY
     for minimum in minimums.tolist():
         still = wanted > minimum
         wanted, served, cells = wanted[still], served[still], cells[still]
         totals.append(np.bincount(cells, wanted - np.maximum(served, minimum), ready.shape[1] * days))
-    return np.array(totals).reshape(len(minimums), -1, days)
+    return np.array(totals, float).reshape(len(minimums), -1, days)

@@ -59,4 +59,5 @@ class Forecasting(NamedTuple):
 
 
 def _whole(pods: Floats) -> Floors:
-    return np.ceil(pods.clip(0, 1e9)).astype(np.int32)
+    whole: Floors = np.ceil(pods.clip(0, 1e9)).astype(np.int32)
+    return whole

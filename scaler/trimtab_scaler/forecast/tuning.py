@@ -139,12 +139,13 @@ def _cheapest(
 
     def between(figures: NDArray[np.float64]) -> NDArray[np.float64]:
         low, high = ends(figures)
-        return low + share * (high - low)
+        blend: NDArray[np.float64] = low + share * (high - low)
+        return blend
 
     costs = np.where(meets.any(axis=2), between(pods * (1 + _CHANGE_COST * changes)), np.inf)
     row, column = best = np.unravel_index(costs.argmin(), costs.shape)
     return Setting(
-        policies[column],
+        policies[int(column)],
         float(between(np.broadcast_to(margins, pods.shape))[best]),
         int(minimums[row]),
         float(between(pods)[best]),
