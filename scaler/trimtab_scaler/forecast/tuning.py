@@ -18,7 +18,7 @@ from trimtab_scaler.forecast.series import DAY, HOUR, Floats, Series
 
 _Policy = TypeVar("_Policy", Reacting, Forecasting)
 
-_HEADROOMS = np.array([0, 0.03, 0.07, 0.13, 0.22, 0.35, 0.55, 0.85, 1.3, 2, 3], np.float32)
+_HEADROOMS = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.6, 2.5, 4, 7], np.float32)
 _SPREADS = np.array([-1.5, -0.7, 0, 0.5, 1, 1.5, 2, 2.7, 3.6, 5, 8], np.float32)
 _HOLDS = (1, 15, HOUR, LONGEST_HOLD)
 _BANDS = (0.04, 0.1, 0.25)
@@ -27,7 +27,9 @@ _MINIMUMS = 16
 _CHANGE_COST = 0.02 * DAY / 100
 """A hundred changes a day are as bad as 2% more pods."""
 _SLACK = 0.05
-_WORTHWHILE = 0.005
+_DOUBT = 0.05
+"""The more of a forecast is margin, the more its backtest rests on a few events. So it must win by this share
+of its margin."""
 _PLAIN_TARGET_GAIN = 0.5
 """With no objective, the margin is the one that halves the demand above the target."""
 
@@ -82,7 +84,8 @@ def tune(series: Series, goal: Goal) -> Tuning:
     bands = [Forecasting(least_hold, band * mean, _SLACK * min(1, mean)) for band in _BANDS]
     record = backtest(demand, np.hstack([way.floors(prediction, _SPREADS) for way in bands]), minimums, goal)
     forecasting = _cheapest(bands, _SPREADS, minimums, record, objective)
-    is_trusted = forecasting.cost < reacting.cost * (1 - _WORTHWHILE)
+    headroom = _headroom(forecasting, prediction)
+    is_trusted = forecasting.cost * (1 + _DOUBT * (headroom - 1)) < reacting.cost
     choice = replace(
         choice,
         standing=Standing.TRUSTED if is_trusted else Standing.WORSE,
@@ -91,7 +94,13 @@ def tune(series: Series, goal: Goal) -> Tuning:
         reacting_error=_mean_miss(demand, peaks**2),
     )
     if is_trusted and goal.forecast is Mode.ACTIVE:
-        choice = _with_forecast(choice, forecasting, prediction)
+        choice = replace(
+            choice,
+            headroom=headroom,
+            hold_seconds=forecasting.policy.hold * STEP_SECONDS,
+            minimum=forecasting.minimum,
+            unserved=forecasting.unserved,
+        )
     return Tuning(choice, reacting, forecasting, model)
 
 
@@ -101,15 +110,9 @@ def _first_minute(series: Series, horizon: int) -> int:
     return oldest if series.usable_minutes(horizon, since=oldest) >= DAY // 2 else series.first_known
 
 
-def _with_forecast(choice: Choice, setting: Setting[Forecasting], prediction: Prediction) -> Choice:
-    with_margin, without = setting.policy.wanted(prediction, np.array([setting.margin, 0], np.float32)).T
-    return replace(
-        choice,
-        headroom=max(1.0, float(with_margin.sum() / max(without.sum(), 1e-9))),
-        hold_seconds=setting.policy.hold * STEP_SECONDS,
-        minimum=setting.minimum,
-        unserved=setting.unserved,
-    )
+def _headroom(setting: Setting[Forecasting], prediction: Prediction) -> float:
+    with_margin, without = setting.policy.wanted(prediction, np.array([setting.margin, 0], np.float32)).sum(0)
+    return max(1.0, float(with_margin / without)) if without > 0 else 1.0
 
 
 def _minimums(demand: Floats, goal: Goal) -> NDArray[np.int64]:
