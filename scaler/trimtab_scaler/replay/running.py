@@ -133,7 +133,7 @@ class _Source:
         self._seen = seen
         lag = conditions.lag_seconds + WINDOW_SECONDS / 2
         if goal := goal_for(spec, metric, conditions.defaults, conditions.startup_seconds, lag):
-            self._adviser = _Adviser(goal, demand, conditions.start)
+            self._adviser = _Adviser(goal, demand, conditions.start + conditions.lag_seconds % STEP_SECONDS)
 
     def readings(self, steps: slice) -> Iterator[Reading]:
         if self._seen is None:
@@ -154,13 +154,14 @@ class _Source:
 
 
 class _Adviser:
-    """Gives a learner the reading at each whole minute, as the service does."""
+    """Gives a learner one reading a minute, as the service does. It is the one that covers a whole minute of
+    the history: one that straddled two samples would hide half of their noise, which a real reading has."""
 
     def __init__(self, goal: Goal, demand: Load, start: float) -> None:
         self.goal = goal
         self.latest: Advice | None = None
         self._learner, self._demand = Learner(goal), demand
-        self._next_minute = float(math.ceil(start / STEP_SECONDS) * STEP_SECONDS)
+        self._next_minute = start
 
     def advice(self, times: Load, steps: slice) -> list[Advice | None]:
         """For each of these steps, the latest at or before it. Steps must come in order."""
