@@ -37,6 +37,8 @@ def dashboard() -> Dashboard:
             "Now": [_headlines()],
             "The decision": [_counts(), _reasons()],
             "Each metric against its target": [[_metric()]],
+            "The forecast": _forecast(),
+            "What a Capacity target chose": [_tuning()],
             "Can the metrics be trusted?": [_trust()],
         },
         [_scaled("up", "blue"), _scaled("down", "purple")],
@@ -144,6 +146,83 @@ def _metric() -> Panel:
         .repeat_direction("h")
         .max_per_row(3)
     )
+
+
+def _forecast() -> list[list[Panel]]:
+    error = gauge(_series("forecast_error_ratio"), "source, method")
+    ahead = [
+        graph(
+            "Load and forecast",
+            "The workload's total, and the total expected one start-up time later. A good forecast runs that "
+            "far ahead of the load. Empty without `forecast`.",
+            {"{{source}}": _by_source("load"), "{{source}}, expected": _by_source("forecast_load")},
+        ),
+        counts(
+            graph(
+                "The forecast's count",
+                "The replicas for the expected load and a margin, whether or not they are acted on.",
+                {"current": _only("current_replicas"), "{{source}}": _by_source("forecast_replicas")},
+                colours={"current": "green"},
+            )
+        ),
+    ]
+    record = [
+        timeline(
+            "Standing",
+            "The forecast proposes a count only while it is Trusted, and in Active mode.",
+            gauge(_series("forecast_standing"), "source, standing"),
+            "{{source}}: {{standing}}",
+            "Yes",
+            "blue",
+        ).height(8),
+        graph(
+            "Mean miss",
+            "As a share of the load. Reacting takes the present load for the future one.",
+            {"{{source}}: {{method}}": error},
+            "percentunit",
+        ),
+        graph(
+            "Pod-hours saved",
+            "By the forecast, against the best way of reacting, in a backtest. Below zero it costs more.",
+            {"{{source}}": _by_source("forecast_saving_ratio")},
+            "percentunit",
+        ),
+    ]
+    return [ahead, record]
+
+
+def _tuning() -> list[Panel]:
+    return [
+        graph(
+            "Unserved load in the backtest",
+            f"Above the objective, no settings can meet it, and {_EXPLAIN} says what would help. Empty "
+            "without a Capacity target.",
+            {
+                "{{source}}": _by_source("backtest_unserved_ratio"),
+                "{{source}}, objective": _by_source("max_unserved_ratio"),
+            },
+            "percentunit",
+        ),
+        graph(
+            "Headroom",
+            "The capacity that is kept beyond the load, as a share of it.",
+            {"{{source}}": _by_source("tuned_headroom_ratio")},
+            "percentunit",
+        ),
+        graph(
+            "Hold",
+            "How long a count is kept after the load that needed it.",
+            {"{{source}}": _by_source("tuned_hold_seconds")},
+            "s",
+        ),
+        counts(
+            graph(
+                "Learned minimum",
+                "The replicas that are kept for bursts that come faster than a pod can start.",
+                {"{{source}}": _by_source("tuned_min_replicas")},
+            )
+        ),
+    ]
 
 
 def _trust() -> list[Panel]:

@@ -93,6 +93,11 @@ def query_metric(query, **fields):
     return {"type": "Prometheus", "prometheus": {"query": query, "target": target, **fields}}
 
 
+def capacity_metric(query, capacity, **target):
+    target = {"type": "Capacity", "averageValue": capacity, **target}
+    return {"type": "Prometheus", "prometheus": {"query": query, "target": target}}
+
+
 def source(kind, **fields):
     """An Alert, Schedule or Proportional metric."""
     return {"type": kind, kind.lower(): fields}

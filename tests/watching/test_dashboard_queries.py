@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.advice import advised_story
 from tests.harness.boards import BOARDS, RULES, View, panels, targets, variables
 from tests.harness.direct import administrator, call
 from tests.harness.pools import Pool
@@ -18,6 +19,8 @@ from trimtab.roles import ROLES, api_service_rules, granting
 from trimtab.sandbox.install import NAMESPACE
 from trimtab.sandbox.manifests import manifest, workload
 from trimtab_core.serving import background
+from trimtab_scaler.replicas import advice_metrics
+from trimtab_scaler.replicas.metrics import AutoscalerMetrics
 
 SHOP = "watched"
 WEB, LOOKALIKE = "web.v1", "web-v1"
@@ -100,6 +103,17 @@ async def export_gauges(sandbox, service, stack):
                 stack.callback(sandbox.exporter.set, sample.name, None, **labels)
 
 
+def export_learning(sandbox, stack):
+    """A learner needs days of history, so these are the series of a decision on made-up advice."""
+    told, metrics = advised_story(), AutoscalerMetrics((SHOP, WEB))
+    metrics.decided(told.spec, told.observation, told.decision, 0)
+    for family, pairs, value in metrics.series(0):
+        if family in advice_metrics.FAMILIES:
+            ((sample,),) = (each.samples for each in text_string_to_metric_families(f"x{{{pairs}}} 0"))
+            sandbox.exporter.set(family.name, value, **sample.labels)
+            stack.callback(sandbox.exporter.set, family.name, None, **sample.labels)
+
+
 @pytest.fixture(scope="module")
 async def story(sandbox):
     """Gives the second at which there is a standby, then two leaders' series, and then no replica."""
@@ -137,6 +151,7 @@ async def story(sandbox):
         stack.callback(sandbox.exporter.set, "watched_jobs", None, namespace=SHOP)
         await add_workloads(sandbox)
         await add_groups(pool)
+        export_learning(sandbox, stack)
         async with AsyncExitStack() as services:
             first, second, port = await start_replicas(sandbox, services)
             await services.enter_async_context(background(ask_for_metrics(sandbox, port)))
@@ -208,6 +223,15 @@ async def test_a_workload_and_its_metrics_are_chosen_by_their_exact_names(view):
     assert await view("workload", autoscaler="held").shows("Winner", "{{source}}", "source") == {"none": 1}
     limits = await view("workload", autoscaler=LOOKALIKE).shows("Limits that bit", "{{limit}}", "limit")
     assert limits == {"max_replicas": 1, "pause": 0}
+
+
+async def test_the_forecast_and_the_tuning_are_shown(view):
+    web = view("workload")
+    assert await web.shows("Load and forecast", "{{source}}", "source") == {"load": 400}
+    assert await web.shows("Load and forecast", "{{source}}, expected", "source") == {"load": 650}
+    misses = await web.shows("Mean miss", "{{source}}: {{method}}", "method")
+    assert misses == {"forecast": 0.04, "reacting": 0.11}
+    assert await web.shows("Learned minimum", "{{source}}", "source") == {"load": 3}
 
 
 async def test_nodes_and_their_cost_are_counted_once(view):

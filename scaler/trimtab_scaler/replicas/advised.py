@@ -25,12 +25,16 @@ class Advised(NamedTuple):
 
     position: int
     """Among the spec's metrics."""
+    metric: Metric
     advice: Advice
+    demand: float | None
+    """At present, in pods. None while the metric fails."""
     foreseen: int | None
     """The forecast's count, whether or not it is trusted."""
 
 
 class Guidance(NamedTuple):
+    spec: AutoscalerSpec
     advised: tuple[Advised, ...] = ()
     """Lapsed advice is left out."""
     forecast: Proposal | None = None
@@ -65,7 +69,7 @@ def follow_advice(
         proposal = proposals[position]
         given = observation.advice[position] if observation.advice else None
         advice = given if given and now - given.time <= LAPSE_SECONDS else None
-        demand = _demand(proposal)
+        demand = present_demand(proposal)
         if demand is not None and proposal.metric.max_unserved is not None:
             if advice:
                 revised[position] = _tuned(proposal, demand, advice)
@@ -76,13 +80,13 @@ def follow_advice(
         if advice is None:
             continue
         count_ahead = _foreseen(advice, demand) if spec.forecast else None
-        advised.append(Advised(position, advice, count_ahead))
+        advised.append(Advised(position, proposal.metric, advice, demand, count_ahead))
         if count_ahead is not None and advice.choice.standing is Standing.TRUSTED:
             wakes = count_ahead > 0 and _is_real(advice.expected, proposal.metric)
             forecasts.append(
                 Proposal(proposal.metric, proposal.reading, count_ahead, is_active=wakes, is_forecast=True)
             )
-    return tuple(revised), Guidance(tuple(advised), _largest(forecasts, is_asleep=own == 0))
+    return tuple(revised), Guidance(spec, tuple(advised), _largest(forecasts, is_asleep=own == 0))
 
 
 def _largest(forecasts: list[Proposal], *, is_asleep: bool) -> Proposal | None:
@@ -103,7 +107,7 @@ def awaits_history(spec: AutoscalerSpec, observation: Observation) -> bool:
     return observation.advice_pending and (spec.has_capacity or acts_on_forecast(spec))
 
 
-def _demand(proposal: Proposal) -> float | None:
+def present_demand(proposal: Proposal) -> float | None:
     """In pods."""
     measured, target = proposal.measured, proposal.metric.total_target
     if measured is None:

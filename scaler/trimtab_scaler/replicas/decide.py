@@ -195,7 +195,7 @@ def _from_proposals(
     if base:
         proposals = tuple(without_spares(proposal, base, rules) for proposal in proposals)
     guidance, floors = None, proposals
-    if spec.learned:
+    if spec.forecast or spec.has_capacity:
         proposals, guidance = follow_advice(spec, observation, proposals, base or current, now)
         floors = (
             (*proposals, guidance.forecast) if guidance.forecast and acts_on_forecast(spec) else proposals

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from trimtab_core.mode import Mode
 from trimtab_scaler.replicas import wording
+from trimtab_scaler.replicas.advice_findings import FAULTS, advice_findings
 from trimtab_scaler.replicas.decide import Basis, Decision
 from trimtab_scaler.replicas.limits import Limit
 from trimtab_scaler.replicas.observation import Observation
@@ -64,6 +65,8 @@ def findings_for(decision: Decision, observation: Observation, able: Finding | N
     elif decision.proposals:
         found.append(_HEALTHY)
     found += _circumstances(decision, observation)
+    if decision.guidance:
+        found += advice_findings(decision.guidance, observation)
     return found
 
 
@@ -155,6 +158,7 @@ def warnings(findings: Sequence[Finding], decision: Decision | None) -> Iterator
             blocked
             or finding.type in (SELECTOR_SHARED, CONTESTED, INEFFECTIVE)
             or finding.reason == "InvalidSelector"
+            or finding.reason in FAULTS
         ):
             yield finding
     yield from (_failure(proposal) for proposal in (decision.proposals if decision else ()) if proposal.error)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from trimtab_core.exposition import Family, Series, labels
 from trimtab_core.kube.objects import Key
-from trimtab_core.quantities import parse_milli
-from trimtab_scaler.replicas import wording
+from trimtab_scaler.replicas import advice_metrics, wording
+from trimtab_scaler.replicas.advised import Guidance, acts_on_forecast
 from trimtab_scaler.replicas.decide import Basis, Decision
 from trimtab_scaler.replicas.limits import Limit
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.replicas.proposal import Measured
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
-from trimtab_scaler.resources.metrics import Metric, PodsSource, ResourceSource
 
 FAMILIES = (
     _INFO := Family("trimtab_autoscaler_info", "The Autoscaler's workload and mode."),
@@ -31,6 +30,8 @@ FAMILIES = (
     _LIMITED := Family("trimtab_autoscaler_limited", "1 while this limit holds the count, and else absent."),
     _PAUSED := Family("trimtab_autoscaler_paused", "1 while a person has paused scaling, or scaling down."),
     _EVENTS := Family("trimtab_autoscaler_scale_events_total", "Changes that trimtab made to the count."),
+    _EXPECTED := Family("trimtab_autoscaler_expected_replicas", "The highest count in status.expected."),
+    *advice_metrics.FAMILIES,
 )
 
 _LIMITS = {
@@ -108,6 +109,10 @@ class AutoscalerMetrics:
             found += [(_LIMITED, f'{own},limit="{limit}"', 1) for limit in _limits(decision)]
             found += _entries(layout, decision, now)
             found += _other_sources(own, observation, decision)
+            if decision.guidance:
+                found += _advice(own, layout, decision, decision.guidance)
+            if decision.expected:
+                found.append((_EXPECTED, own, decision.expected[-1].replicas))
         return found
 
     def _layout_for(self, spec: AutoscalerSpec) -> _Layout:
@@ -115,33 +120,23 @@ class AutoscalerMetrics:
             target, metrics = spec.scale_target_ref, spec.effective_metrics
             info = labels(target_kind=target.kind, target_name=target.name, mode=spec.mode)
             sources = [
-                _Source(f"{self._labels},{labels(source=name)}", _target(metric))
-                for name, metric in zip(_distinct_names(metrics), metrics, strict=True)
+                _Source(f"{self._labels},{labels(source=name)}", wording.target_value(metric))
+                for name, metric in zip(_distinct_names(spec), metrics, strict=True)
             ]
             self._layout = _Layout(spec, f"{self._labels},{info}", sources, [None] * len(sources))
         return self._layout
 
 
-def _distinct_names(metrics: tuple[Metric, ...]) -> Iterator[str]:
+def _distinct_names(spec: AutoscalerSpec) -> Iterator[str]:
     """Entries may share a name, but series may not."""
-    taken = {wording.SURGE, _FALLBACK, _CAP}
-    for metric in metrics:
+    taken = {wording.SURGE, _FALLBACK, _CAP} | ({wording.FORECAST} if spec.forecast else set())
+    for metric in spec.effective_metrics:
         name, number = metric.title, 1
         while name in taken:
             number += 1
             name = f"{metric.title}#{number}"
         taken.add(name)
         yield name
-
-
-def _target(metric: Metric) -> float | None:
-    source = metric.source
-    if metric.total_target:
-        return metric.total_target.milli / 1000
-    if not isinstance(source, ResourceSource | PodsSource):
-        return None
-    average = source.target.average_value
-    return source.target.average_utilization if average is None else parse_milli(average) / 1000
 
 
 def _value(measured: Measured) -> float:
@@ -176,6 +171,17 @@ def _entries(layout: _Layout, decision: Decision, now: float) -> Iterator[Series
             yield _TARGET, own, target
         if read_at is not None:
             yield _AGE, own, max(0, int((now - read_at) * 1000)) / 1000
+
+
+def _advice(autoscaler: str, layout: _Layout, decision: Decision, guidance: Guidance) -> Iterator[Series]:
+    spec, forecast = layout.spec, guidance.forecast
+    for advised in guidance.advised:
+        own, target = layout.sources[advised.position]
+        yield from advice_metrics.advice_series(own, target or 0, advised, is_forecast=bool(spec.forecast))
+    if forecast and acts_on_forecast(spec):
+        own = f'{autoscaler},source="{wording.FORECAST}"'
+        yield _PROPOSED, own, forecast.replicas or 0
+        yield _WINNING, own, int(forecast is decision.winner)
 
 
 def _other_sources(autoscaler: str, observation: Observation, decision: Decision) -> Iterator[Series]:

@@ -1,16 +1,22 @@
 """Why the count stands where it does, and when it can next move."""
 
+import math
+
 from trimtab_scaler.replicas import wording
+from trimtab_scaler.replicas.advised import present_demand
 from trimtab_scaler.replicas.decide import Basis, Decision
 from trimtab_scaler.replicas.limits import Limit
 from trimtab_scaler.replicas.observation import Observation
+from trimtab_scaler.replicas.proposal import Proposal
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 
 
 def explanation(spec: AutoscalerSpec, observation: Observation, decision: Decision) -> list[str]:
     lines, rules = [wording.cause(decision)], decision.rules
     measured = decision.winner.measured if decision.winner else None
-    if measured and decision.proposed == decision.current:
+    if measured and decision.winner and decision.winner.metric.max_unserved is not None:
+        lines += _beyond_the_load(decision.winner)
+    elif measured and decision.proposed == decision.current:
         band = f"{1 - rules.down.tolerance:.0%} to {1 + rules.up.tolerance:.0%}"
         lines.append(
             f"at {measured.ratio:.0%} of its target it is within the tolerance of {band}"
@@ -29,6 +35,12 @@ def explanation(spec: AutoscalerSpec, observation: Observation, decision: Decisi
             f"the fallback will propose {spec.fallback.replicas}"
         )
     return lines
+
+
+def _beyond_the_load(winner: Proposal) -> list[str]:
+    needed = math.ceil(present_demand(winner) or 0)
+    spare = (winner.replicas or 0) - needed
+    return [f"that is {needed} for the present load and {spare} in reserve"] if spare else []
 
 
 def next_change(

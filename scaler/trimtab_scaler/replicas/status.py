@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trimtab_core.quantities import format_milli
 from trimtab_core.times import to_datetime
 from trimtab_scaler.replicas import wording
+from trimtab_scaler.replicas.advice_status import advice_fields, forecast_proposal
 from trimtab_scaler.replicas.decide import Decision
 from trimtab_scaler.replicas.findings import state
 from trimtab_scaler.replicas.memory import AlertHold, Change, Loan, Memory
@@ -119,6 +120,10 @@ def build_status(
 def _decided(outcome: Outcome, now: float) -> dict[str, object]:
     decision, proposals = outcome.decision, outcome.decision.proposals
     surges = [_surge_status(surge)] if (surge := outcome.observation.surge) else []
+    guidance = decision.guidance
+    forecasts = (
+        [forecast_proposal(guidance, outcome.observation)] if guidance and outcome.spec.forecast else []
+    )
     return {
         "current_replicas": decision.current,
         "desired_replicas": decision.desired,
@@ -129,10 +134,11 @@ def _decided(outcome: Outcome, now: float) -> dict[str, object]:
         "current_metrics": tuple(
             _metric_status(p, p.measured) for p in proposals if p.measured and p.metric.is_hpas
         ),
-        "proposals": (*map(_proposal_status, proposals), *surges),
+        "proposals": (*map(_proposal_status, proposals), *forecasts, *surges),
         "expected": tuple(
             ExpectedStatus(time=to_datetime(time), replicas=replicas) for time, replicas in decision.expected
         ),
+        **(advice_fields(guidance, outcome.observation) if guidance else {}),
     }
 
 

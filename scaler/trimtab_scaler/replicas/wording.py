@@ -27,6 +27,20 @@ def is_bytes(metric: Metric) -> bool:
     return isinstance(metric.source, ResourceSource) and metric.source.name == "memory"
 
 
+def is_percentage(metric: Metric) -> bool:
+    return isinstance(metric.source, ResourceSource) and metric.source.target.average_value is None
+
+
+def target_value(metric: Metric) -> float | None:
+    source = metric.source
+    if metric.total_target:
+        return metric.total_target.milli / 1000
+    if not isinstance(source, ResourceSource | PodsSource):
+        return None
+    average = source.target.average_value
+    return source.target.average_utilization if average is None else parse_milli(average) / 1000
+
+
 def target_text(metric: Metric) -> str | None:
     source = metric.source
     if metric.total_target:
@@ -103,7 +117,8 @@ def _winning_proposal(decision: Decision) -> str:
         )
     if winner.is_forecast:
         return f"the forecast of {winner.metric.title} proposes {winner.replicas}"
-    against = f" against a target of {target}" if (target := target_text(winner.metric)) else ""
+    noun = "target" if winner.metric.max_unserved is None else "capacity"
+    against = f" against a {noun} of {target}" if (target := target_text(winner.metric)) else ""
     verb = "counts" if winner.metric.type == "Proportional" else "is"
     return f"{winner.metric.title} {verb} {value_text(winner)}{against} and proposes {winner.replicas}"
 

@@ -5,6 +5,7 @@ import yaml
 
 from tests.harness.specs import (
     autoscaler,
+    capacity_metric,
     external_metric,
     object_metric,
     pods_metric,
@@ -80,6 +81,27 @@ def retargeted(metric, **target):
             scaler_spec(external_metric("m", {"a": 'b"}'}, value=1)),
             "spec.metrics[0].external.metric.selector.matchLabels.a",
         ),
+        *(
+            (scaler_spec(capacity_metric("up", 1, maxUnserved=bad)), "from 0.001% to 20%")
+            for bad in ("0%", "0.0009%", "20.1%", "0.1", "-1%", "1e-1%", "%", "", "1%\n", "NaN%")
+        ),
+        (scaler_spec(capacity_metric("up", 1, maxUnserved=0.1)), "target.maxUnserved"),
+        (scaler_spec(capacity_metric("up", 1, type="AverageValue", maxUnserved="1%")), "only with type"),
+        (retargeted(query_metric("up"), type="Capacity", value=1), "prometheus.target.averageValue"),
+        (retargeted(object_metric("m"), type="Capacity", averageValue=1), "object.target.type"),
+        *(
+            (scaler_spec(metric, forecast={}), "nothing here can be forecast")
+            for metric in (
+                resource_metric("memory", percent=50),
+                resource_metric("memory", "app", percent=50),
+                query_metric("latency", value=1),
+                object_metric("m", value=1),
+                external_metric("m", value=1),
+                source("Schedule", **NIGHT, minReplicas=2),
+            )
+        ),
+        (scaler_spec(forecast={"mode": "On"}), "spec.forecast.mode"),
+        (scaler_spec(forecast={"startupSeconds": 0}), "spec.forecast.startupSeconds"),
         (scaler_spec(behavior={"scaleUp": {"policies": []}}), "spec.behavior.scaleUp.policies"),
         (
             scaler_spec(behavior={"scaleUp": {"policies": [policy("Pods", 1, 1801)]}}),
@@ -102,6 +124,32 @@ async def test_a_quantity_may_be_written_any_way_that_an_hpa_takes(admin, quanti
         admin, scaler_spec(pods_metric("m", quantity), behavior={"scaleUp": {"tolerance": quantity}})
     )
     assert validate(Document("spec", stored), AutoscalerSpec).metrics[0].pods.target.average_value == quantity
+
+
+@pytest.mark.parametrize(
+    ("written", "fraction"), [({}, 0.001), ({"maxUnserved": "0.001%"}, 1e-5), ({"maxUnserved": "20%"}, 0.2)]
+)
+async def test_an_objective_is_a_percentage(admin, written, fraction):
+    stored = await create(admin, scaler_spec(capacity_metric("up", "140", **written)))
+    assert AutoscalerSpec.model_validate(stored).metrics[0].max_unserved == pytest.approx(fraction)
+
+
+@pytest.mark.parametrize(
+    "metrics",
+    [
+        [],
+        [resource_metric(percent=50)],
+        [resource_metric(container="app", average="1")],
+        [pods_metric("m", 1)],
+        [object_metric("m", average=1)],
+        [external_metric("m", average=1)],
+        [query_metric("latency", value=1), capacity_metric("up", 1)],
+    ],
+)
+async def test_any_demand_can_be_forecast(admin, metrics):
+    stored = await create(admin, scaler_spec(*metrics, forecast={}))
+    assert stored["forecast"] == {"mode": "Active", "timeZone": "UTC"}
+    assert len(AutoscalerSpec.model_validate(stored).learned) == 1
 
 
 async def test_behavior_is_never_defaulted(admin):

@@ -62,6 +62,7 @@ def way_to_hpa(autoscaler: Stored, create: str) -> Advice:
         "fallback": spec.fallback,
         "maxReplicasFrom": spec.max_replicas_from,
         "surgeOnDrain": spec.surge_on_drain,
+        "forecast": spec.forecast,
     }
     lacking = ", ".join(name for name, is_set in lost.items() if is_set)
     manifest = json.dumps(_hpa(autoscaler, spec), separators=(",", ":"))
