@@ -25,6 +25,7 @@ _WORSE = Finding(
 _LEARNING = Finding(
     FORECASTING, False, Standing.LEARNING, "the forecast steps aside until there is enough history to test it"
 )
+_SILENT = Finding(FORECASTING, False, "NoRecentLoad", "the forecast steps aside while the load has a gap")
 _UNTUNED = Finding(
     OBJECTIVE_MET, False, Standing.LEARNING, f"until there is history to tune on, trimtab keeps {UNTUNED}"
 )
@@ -52,8 +53,10 @@ def forecast_finding(guidance: Guidance, observation: Observation) -> Finding:
         return Finding(FORECASTING, True, "Observing", f"the forecast is trusted, and only reported{problem}")
     if len(guidance.advised) < len(guidance.spec.learned) and (lack := _lack(observation)):
         return Finding(FORECASTING, False, lack[0], f"the forecast steps aside: {lack[1]}")
-    is_worse = any(each.advice.choice.standing is Standing.WORSE for each in guidance.advised)
-    return _WORSE if is_worse else _LEARNING
+    standings = {each.advice.choice.standing for each in guidance.advised}
+    if Standing.TRUSTED in standings:
+        return _SILENT
+    return _WORSE if Standing.WORSE in standings else _LEARNING
 
 
 def _objective(guidance: Guidance, observation: Observation) -> Finding:

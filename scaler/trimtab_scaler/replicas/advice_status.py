@@ -3,8 +3,8 @@
 from trimtab_core.quantities import MAX_MILLI, approximate
 from trimtab_scaler.replicas import wording
 from trimtab_scaler.replicas.advice_findings import forecast_finding
-from trimtab_scaler.replicas.advised import Advised, Guidance, acts_on_forecast
-from trimtab_scaler.replicas.choices import describe_forecast, describe_tuning, percent, uses_forecast
+from trimtab_scaler.replicas.advised import Advised, Guidance, acts_on_forecast, uses_forecast
+from trimtab_scaler.replicas.choices import describe_forecast, describe_tuning, percent
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec, ProposalStatus
 from trimtab_scaler.resources.conditions import fit_message

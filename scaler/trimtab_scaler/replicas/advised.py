@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from trimtab_core.mode import Mode
 from trimtab_core.quantities import MAX_MILLI
-from trimtab_scaler.forecast.advice import UNTUNED_HEADROOM, Advice, Goal, Standing
+from trimtab_scaler.forecast.advice import UNTUNED_HEADROOM, Advice, Choice, Goal, Standing
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.replicas.proposal import Proposal
 from trimtab_scaler.replicas.rules import Defaults, resolve_rules
@@ -72,7 +72,9 @@ def follow_advice(
         demand = present_demand(proposal)
         if demand is not None and proposal.metric.max_unserved is not None:
             if advice:
-                revised[position] = _tuned(proposal, demand, advice)
+                # With the forecast in use, the headroom is all in its margin. A gap can silence it.
+                is_silent = advice.forecast is None and uses_forecast(spec, advice.choice)
+                revised[position] = _tuned(proposal, demand, advice, _eased(own) if is_silent else 0)
             else:
                 is_lost = bool(given or observation.advice_problem)
                 count = _untuned(demand, own, is_pending=observation.advice_pending, is_lost=is_lost)
@@ -102,6 +104,10 @@ def acts_on_forecast(spec: AutoscalerSpec) -> bool:
     return spec.forecast is not None and spec.forecast.mode is Mode.ACTIVE
 
 
+def uses_forecast(spec: AutoscalerSpec, choice: Choice) -> bool:
+    return choice.standing is Standing.TRUSTED and acts_on_forecast(spec)
+
+
 def awaits_history(spec: AutoscalerSpec, observation: Observation) -> bool:
     """The count may rest on what an earlier leader had learned, so it is kept until that is known again."""
     return observation.advice_pending and (spec.has_capacity or acts_on_forecast(spec))
@@ -117,8 +123,8 @@ def present_demand(proposal: Proposal) -> float | None:
     return measured.ratio * measured.pods
 
 
-def _tuned(proposal: Proposal, demand: float, advice: Advice) -> Proposal:
-    count = max(math.ceil(demand), advice.tuned.at(demand) if advice.tuned else 0)
+def _tuned(proposal: Proposal, demand: float, advice: Advice, least: int) -> Proposal:
+    count = max(least, math.ceil(demand), advice.tuned.at(demand) if advice.tuned else 0)
     # A hold leaves the last replica to `idleSeconds`, as the windows do. A learned minimum does not.
     is_active = proposal.is_active or bool(count and advice.choice.minimum)
     return replace(proposal, replicas=min(count, MAX_INT32), is_active=is_active)
@@ -128,8 +134,12 @@ def _untuned(demand: float, own: int, *, is_pending: bool, is_lost: bool) -> int
     if is_pending and demand <= own:  # or each restart would add pods, only to take them away
         return math.ceil(demand)
     count = math.ceil(demand * UNTUNED_HEADROOM)
-    # The count may rest on a learned minimum, so it comes down by a tenth in each scale-down window.
-    return max(count, own - max(1, own // 10)) if is_lost and not is_pending else count
+    return max(count, _eased(own)) if is_lost and not is_pending else count
+
+
+def _eased(own: int) -> int:
+    """For a count that may rest on advice that is gone: it falls by a tenth in each scale-down window."""
+    return own - max(1, own // 10)
 
 
 def _foreseen(advice: Advice, demand: float | None) -> int | None:

@@ -3,7 +3,7 @@
 from trimtab_core.mode import Mode
 from trimtab_core.times import format_duration
 from trimtab_scaler.forecast.advice import UNTUNED_HEADROOM, Choice, Standing
-from trimtab_scaler.replicas.advised import acts_on_forecast
+from trimtab_scaler.replicas.advised import acts_on_forecast, uses_forecast
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 from trimtab_scaler.resources.metrics import Metric
 
@@ -57,10 +57,6 @@ def describe_tuning(spec: AutoscalerSpec, metric: Metric, choice: Choice) -> lis
     if misses_objective(metric, choice):
         lines.append(f"the objective cannot be met. {remedies(spec)}")
     return lines
-
-
-def uses_forecast(spec: AutoscalerSpec, choice: Choice) -> bool:
-    return choice.standing is Standing.TRUSTED and acts_on_forecast(spec)
 
 
 def misses_objective(metric: Metric, choice: Choice) -> bool:

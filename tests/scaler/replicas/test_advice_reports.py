@@ -55,6 +55,7 @@ def explained(story):
             id="worse",
         ),
         row({"advice": [advice(5, 8, unserved=0.002)]}, "Trusted", "CannotBeMet", True, id="out of reach"),
+        row({"advice": [advice(5, **RECORD)]}, "NoRecentLoad", "MetInBacktest", False, id="a gap"),
         row({"advice_pending": True}, "LoadingHistory", "LoadingHistory", False, id="loading"),
         row({"advice_problem": "403"}, "FailedGetHistory", "FailedGetHistory", True, id="no history"),
         row({"advice": [advice(5, 8, at=-900)]}, "AdviceLapsed", "AdviceLapsed", True, id="lapsed"),

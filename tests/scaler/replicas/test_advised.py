@@ -98,6 +98,11 @@ def test_a_forecast(fields, load, given, more, desired, winner):
     assert (decision.desired, winner_title(decision)) == (desired, winner)
 
 
+def test_a_silent_forecast_does_not_take_the_headroom_with_it():
+    assert decided([CAPACITY], 30, [1000], [advice(2, 12)], ACTIVE).desired == 12
+    assert decided([CAPACITY], 30, [1000], [advice(2)], ACTIVE).desired == 27
+
+
 def test_the_largest_trusted_forecast_counts():
     given = [advice(forecast=7), advice(forecast=9), advice(forecast=30, standing=Standing.WORSE)]
     assert decided([PLAIN] * 3, 5, [500] * 3, given, ACTIVE).desired == 9
