@@ -105,6 +105,12 @@ def test_no_hpa_is_offered_that_would_lack_a_metric():
     assert "no equivalent of up (Prometheus), schedule (Schedule)" in advice.text
 
 
+def test_the_hpa_offered_is_said_to_lack_the_forecast():
+    advice = way_to_hpa(stored(scaler_spec(LOAD, forecast={})), "")
+    assert "but for forecast" in advice.text
+    assert "forecast" not in advice.command
+
+
 OURS = {"version": "v1", "service": {"namespace": "trimtab", "name": "trimtab"}, "caBundle": "b3Vycw=="}
 THEIRS = {"version": "v1", "service": {"namespace": "old", "name": "it's"}, "insecureSkipTLSVerify": True}
 OWNER, OTHER_OWNER = {"kind": "ClusterRole", "name": "trimtab"}, {"kind": "Addon", "name": "theirs"}
