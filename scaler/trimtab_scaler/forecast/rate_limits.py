@@ -1,7 +1,7 @@
 """The rate limits of `replicas/limits.py`, for many lanes that step together."""
 
 import math
-from functools import reduce
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,13 +9,16 @@ from trimtab_scaler.forecast.sliding import Counts
 from trimtab_scaler.replicas.rules import Direction, Rules
 from trimtab_scaler.resources.autoscaler import MAX_RECENT_CHANGES, Policy
 
+_Bound = Callable[[Counts], Counts]
+"""From the present counts, the furthest that they may go."""
+
 
 class RateLimits:
     """Every change is the simulator's own, so a policy's base is the count when its period began."""
 
     def __init__(self, rules: Rules, period_seconds: float, start: Counts, top: int) -> None:
         """No count is above `top`, and the type of `start` holds twice that."""
-        self._rules, self._period_seconds, self._top = rules, period_seconds, top
+        self._period_seconds, self._top = period_seconds, top
         self._four = np.full_like(start, 4)
         self._step = 0
         self._before = np.tile(start, (self._steps(rules.longest_period_seconds), 1))
@@ -23,8 +26,10 @@ class RateLimits:
         self._up_steps = self._steps(rules.up.step_seconds)
         self._down_steps = self._steps(rules.down.step_seconds)
         self._may_shrink_at = np.zeros(len(start), np.int32)
+        self._most = self._bound(rules.up, 1) if rules.has_behavior else self._twice_the_settled
         frees = [policy.type == "Percent" and policy.value >= 100 for policy in rules.down.policies]
-        self._shrinks_freely = {"Max": any(frees), "Min": all(frees), "Disabled": False}[rules.down.select]
+        is_free = {"Max": any(frees), "Min": all(frees), "Disabled": False}[rules.down.select]
+        self._least = None if is_free else self._bound(rules.down, -1)
         can_overflow = len(self._before) > MAX_RECENT_CHANGES
         self._changed = np.zeros(self._before.shape if can_overflow else 0, np.bool_)
         self._changes = np.zeros(len(start), np.int32)
@@ -32,8 +37,8 @@ class RateLimits:
     def apply(self, wanted: Counts, current: Counts) -> None:
         """Brings `wanted` within the limits, in place."""
         np.minimum(wanted, self._most(current), out=wanted)
-        if not self._shrinks_freely:
-            np.maximum(wanted, np.minimum(current, self._allowed(self._rules.down, -1, current)), out=wanted)
+        if self._least:
+            np.maximum(wanted, self._least(current), out=wanted)
         if self._down_steps > 1:
             np.maximum(wanted, current * (self._may_shrink_at > self._step), out=wanted)
 
@@ -50,35 +55,43 @@ class RateLimits:
     def _steps(self, seconds: float) -> int:
         return max(1, math.ceil(seconds / self._period_seconds))
 
-    def _base(self, steps: int, current: Counts) -> Counts:
-        return current if steps == 1 else self._before[(self._step + 1 - steps) % len(self._before)]
+    def _base(self, steps: int) -> Counts:
+        base: Counts = self._before[(self._step + 1 - steps) % len(self._before)]
+        return base
 
-    def _most(self, current: Counts) -> Counts:
-        most: Counts
-        if self._rules.has_behavior:
-            most = np.maximum(current, self._allowed(self._rules.up, 1, current))
-        elif self._up_steps == 1:
-            most = np.maximum(current + current, self._four)
-        else:
-            settled = np.minimum(current, self._base(self._up_steps, current))
-            most = np.maximum(np.maximum(settled + settled, self._four), current)
-        return most
+    def _twice_the_settled(self, current: Counts) -> Counts:
+        settled = current if self._up_steps == 1 else np.minimum(current, self._base(self._up_steps))
+        most: Counts = np.maximum(settled + settled, self._four)
+        return most if settled is current else np.maximum(most, current)
 
-    def _allowed(self, direction: Direction, sign: int, current: Counts) -> Counts:
+    def _bound(self, direction: Direction, sign: int) -> _Bound:
+        """All that does not change from step to step is worked out here, once."""
         if direction.select == "Disabled":
-            return current
-        pick = np.maximum if (direction.select == "Max") == (sign > 0) else np.minimum
-        return reduce(pick, [self._allowed_by(policy, sign, current) for policy in direction.policies])
+            return lambda current: current
+        further, nearer = (np.maximum, np.minimum)[::sign]
+        pick = further if direction.select == "Max" else nearer
+        moves = [(self._steps(each.period_seconds), self._move(each, sign)) for each in direction.policies]
+        looks_back = any(steps > 1 for steps, _ in moves)
 
-    def _allowed_by(self, policy: Policy, sign: int, current: Counts) -> Counts:
-        base = self._base(self._steps(policy.period_seconds), current)
+        def bound(current: Counts) -> Counts:
+            allowed = current
+            for steps, move in moves:
+                moved = move(current if steps == 1 else self._base(steps))
+                allowed = moved if allowed is current else pick(allowed, moved)
+            return further(allowed, current) if looks_back else allowed
+
+        return bound
+
+    def _move(self, policy: Policy, sign: int) -> _Bound:
         if policy.type == "Pods":
-            return base + sign * min(policy.value, self._top)
-        if policy.value == 100:
-            return base + base if sign > 0 else np.zeros_like(base)
-        exact = base * (1 + sign * policy.value / 100)
-        rounded = np.minimum(np.ceil(exact), self._top) if sign > 0 else np.maximum(exact, 0)
-        return rounded.astype(base.dtype)
+            pods = np.full_like(self._four, sign * min(policy.value, self._top))
+            return lambda base: base + pods
+        factor = 1 + sign * policy.value / 100
+        if factor == 2:
+            return lambda base: base + base
+        if sign > 0:
+            return lambda base: np.minimum(np.ceil(base * factor), self._top).astype(base.dtype)
+        return lambda base: (base * max(factor, 0)).astype(base.dtype)
 
     def _fold_oldest_changes(self, before: Counts, after: Counts) -> None:
         """`Memory` holds only so many changes, and then takes the oldest to have come with the next."""

@@ -143,7 +143,8 @@ class _Lanes:
 
     def within_bounds(self, counts: Counts) -> Counts:
         bounded: Counts = np.maximum(counts, self._min)
-        return np.minimum(bounded, self._max, out=bounded)
+        np.minimum(bounded, self._max, out=bounded)
+        return bounded
 
     def step(self, proposed: Counts, asked: Counts, failed: _Mask | None) -> Counts:
         """`asked` is the proposal before the tolerance."""
@@ -203,4 +204,5 @@ class _Outages:
         self._steps_to_watch -= 1
         self._hold = np.maximum(self._hold - 1, self._lost)
         self._lost = np.minimum(self._lost + 1, self._window) * (False if failed is None else failed)
-        return self._hold > 0
+        is_held: _Mask = self._hold > 0
+        return is_held

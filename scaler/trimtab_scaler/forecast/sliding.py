@@ -63,13 +63,17 @@ class RunningMax:
         return highest
 
     def _keep_tails(self, width: int, lanes: slice | Counts) -> None:
-        size = len(self._rows)
-        latest_first = np.arange(self._step - 1, self._step - width, -1)
-        if not isinstance(lanes, slice):
-            latest_first = latest_first[:, np.newaxis]
-        tails = sliding_max(self._rows[latest_first % size, lanes], width)
-        self._tails[(latest_first + (width - 1)) % size, lanes] = tails
-        self._tails[(self._step + width - 1) % size, lanes] = 0
+        stretch = self._rows[self._cells(self._step - width + 1, width - 1, lanes)]
+        self._tails[self._cells(self._step, width - 1, lanes)] = sliding_max(stretch[::-1], width)[::-1]
+        self._tails[(self._step + width - 1) % len(self._tails), lanes] = 0
+
+    def _cells(self, step: int, count: int, lanes: slice | Counts) -> tuple[slice | Counts, slice | Counts]:
+        """Where those steps are in a ring."""
+        first = step % len(self._rows)
+        if first + count <= len(self._rows):
+            return slice(first, first + count), lanes
+        rows = np.arange(first, first + count) % len(self._rows)
+        return rows if isinstance(lanes, slice) else rows[:, np.newaxis], lanes
 
 
 def _lanes_where(is_chosen: NDArray[np.bool_]) -> slice | Counts:

@@ -57,10 +57,12 @@ class Tally:
         load = np.nan_to_num(load_in_pods)
         self._steps += len(load)
         self._load += float(load.sum())
-        self._pod_steps += counts.sum(axis=0)
-        self._changes += (counts[1:] != counts[:-1]).sum(axis=0) + (counts[0] != before)
-        short = load[:, np.newaxis] - ready
-        self._unserved += np.maximum(short, 0, out=short).sum(axis=0)
+        self._pod_steps += _column_sums(counts)
+        self._changes += _column_sums(counts[1:] != counts[:-1]) + (counts[0] != before)
+        # Comparing whole numbers spares a float for every cell.
+        enough = np.clip(np.ceil(load), 0, np.iinfo(ready.dtype).max // 2).astype(ready.dtype)
+        is_short = ready < enough[:, np.newaxis]
+        self._unserved += np.maximum(np.einsum("i,ij->j", load, is_short) - _column_sums(ready * is_short), 0)
 
     def scores(self) -> list[Score]:
         days = self._steps * self._period / 86_400
@@ -84,3 +86,10 @@ def score(
     if scored_from < len(counts):
         tally.add(load_in_pods[scored_from:], counts[lane], ready[lane], counts[max(0, scored_from - 1)])
     return tally.scores()[0]
+
+
+def _column_sums(block: NDArray[Any]) -> Counts:
+    """Narrow sums are faster, where they cannot overflow."""
+    is_small = block.itemsize <= 2 and len(block) < 2**16
+    sums: Counts = block.sum(axis=0, dtype=np.int32 if is_small else np.int64)
+    return sums

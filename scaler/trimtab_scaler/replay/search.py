@@ -5,24 +5,24 @@ Only `behavior` can set one HPA's window, so each is simulated with a `behavior`
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from trimtab_scaler.forecast.simulator import Fleet
-from trimtab_scaler.forecast.sliding import Counts
+from trimtab_scaler.forecast.sliding import sliding_max
 from trimtab_scaler.replay.result import PlainHpa
 from trimtab_scaler.replay.scoring import Tally, readings, ready_of
 from trimtab_scaler.replicas.rules import Defaults, resolve_rules
-from trimtab_scaler.resources.autoscaler import Behavior
+from trimtab_scaler.resources.autoscaler import Behavior, DirectionRules, Policy
 
-WINDOWS = (0, 60, 300, 900, 1800, 3600)
+_WINDOWS = (0, 60, 300, 900, 1800, 3600)
 _SHARES_OF_CAPACITY = np.concatenate([np.geomspace(0.1, 0.5, 12, endpoint=False), np.linspace(0.5, 1.1, 16)])
-_MINIMUMS = 10
-_FINE_TARGETS, _FINE_MINIMUMS = 12, 9
-_BLOCK_STEPS = 512
+_SCOUTING_SECONDS = 60
+_BLOCK_CELLS = 400_000
+"""Steps times lanes: about what the processor's cache holds."""
 
 
 def plain_hpas(
@@ -38,33 +38,31 @@ def plain_hpas(
     seen: NDArray[np.float64] | None = None,
     progress: Callable[[float], object] = lambda share: None,
 ) -> list[PlainHpa]:
-    """Every setting that was tried, with its exact score.
+    """About 1,700 settings, each with its exact score: 6 windows, each with 28 targets and 10 minimums.
 
-    First come 28 targets from 10% to 110% of the capacity, 6 windows, and 10 minimums up to the peak load. Then,
-    for each window, comes a finer grid around its cheapest setting that meets the objective.
+    Targets span 10% to 110% of the capacity, and minimums go up to the peak load. A rough run over an even
+    grid comes first, so that most of them can lie close to the cheapest that meets the objective.
     `seen` is the metric at each step, by default the load's `readings`. `progress` is told the share done.
     """
     if not capacity > 0:
         raise ValueError(f"a pod's capacity must be above 0, not {capacity}")
     seen = readings(load, period) if seen is None else seen
-    trial = _Trial(
-        load / capacity, seen, period, math.ceil(startup_seconds / period), max_replicas, scored_from
-    )
+    trial = _Trial(load / capacity, seen, period, startup_seconds, max_replicas, scored_from, Behavior())
     least = max(1, min_replicas)  # a plain HPA does not sleep
     peak = np.fmax.reduce(trial.load_in_pods[scored_from:], initial=least)
-    minimums = _whole_numbers(least, math.ceil(min(peak, max_replicas)), _MINIMUMS)
-    targets = _typeable(capacity * _SHARES_OF_CAPACITY)
-    coarse = trial.run(targets[np.newaxis], minimums[np.newaxis], lambda share: progress(0.6 * share))
+    minimums = np.unique(np.rint(np.linspace(least, math.ceil(min(peak, max_replicas)), 10)))
+    targets = capacity * _SHARES_OF_CAPACITY
 
-    centres = [_best([hpa for hpa in coarse if hpa.window_seconds == each], objective) for each in WINDOWS]
-    near_targets = [np.linspace(*_around(targets, hpa.target, 2), _FINE_TARGETS) for hpa in centres]
-    near_minimums = [np.linspace(*_around(minimums, hpa.min_replicas, 1), _FINE_MINIMUMS) for hpa in centres]
-    fine = trial.run(
-        np.array([_typeable(row) for row in near_targets]),
-        np.rint(near_minimums).astype(np.int64),
-        lambda share: progress(0.6 + 0.4 * share),
+    stride = max(1, int(_SCOUTING_SECONDS // period))
+    part = 1 / (1 + stride)
+    rough = trial.thinned(stride).run([targets], [minimums], lambda share: progress(part * share))
+    best = [_best([hpa for hpa in rough if hpa.window_seconds == each], objective) for each in _WINDOWS]
+    exact = trial.run(
+        [[_typeable(each) for each in _focused(targets, hpa.target, 2, 14, 14)] for hpa in best],
+        np.rint([_focused(minimums, hpa.min_replicas, 1, 3, 7) for hpa in best]),
+        lambda share: progress(1 - (1 - part) * (1 - share)),
     )
-    return list(dict.fromkeys(coarse + fine))
+    return list(dict.fromkeys(exact))
 
 
 def frontier(hpas: Iterable[PlainHpa]) -> list[PlainHpa]:
@@ -84,12 +82,18 @@ def cheapest(hpas: Iterable[PlainHpa], objective: float) -> PlainHpa | None:
 def pod_hours_at(hpas: Iterable[PlainHpa], unserved: float) -> float | None:
     """The frontier's pod-hours at exactly that unserved load, or None if no setting serves so much.
 
-    It interpolates, in a straight line between the settings on either side, so it is never above `cheapest`'s.
+    It interpolates along the frontier's lower convex hull. So it is never above `cheapest`'s, and trying more
+    settings can only lower it.
     """
-    scores = [hpa.score for hpa in reversed(frontier(hpas))]
-    if not scores or scores[0].unserved > unserved:
+    share, hours = (
+        np.array([(hpa.score.unserved, hpa.score.pod_hours) for hpa in frontier(hpas)]).reshape(-1, 2).T
+    )
+    meets = share <= unserved
+    if not meets.any():
         return None
-    return float(np.interp(unserved, [each.unserved for each in scores], [each.pod_hours for each in scores]))
+    along = (unserved - share[meets]) / (share[~meets, np.newaxis] - share[meets])
+    between = hours[meets] + along * (hours[~meets, np.newaxis] - hours[meets])
+    return float(between.min(initial=hours[meets].min()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,39 +101,60 @@ class _Trial:
     load_in_pods: NDArray[np.float64]
     seen: NDArray[np.float64]
     period: float
-    startup_steps: int
+    startup_seconds: float
     max_replicas: int
     scored_from: int
+    behavior: Behavior
+
+    def thinned(self, stride: int) -> "_Trial":
+        """Fewer, longer steps. Each sees the peak of those that it stands for, and may grow without limit."""
+        growth = Policy(type="Pods", value=self.max_replicas, period_seconds=1)
+        return replace(
+            self,
+            load_in_pods=self.load_in_pods[::stride],
+            seen=sliding_max(self.seen, stride)[::stride],
+            period=self.period * stride,
+            scored_from=self.scored_from // stride,
+            behavior=Behavior(scale_up=DirectionRules(policies=(growth,))) if stride > 1 else self.behavior,
+        )
 
     def run(
-        self, targets: NDArray[np.float64], minimums: Counts, progress: Callable[[float], object]
+        self, targets: ArrayLike, minimums: ArrayLike, progress: Callable[[float], object]
     ) -> list[PlainHpa]:
         """Every window with every minimum and target. Those two have one row, or a row for each window."""
-        windows = np.reshape(WINDOWS, (-1, 1, 1))
-        minimums, targets = minimums[:, :, np.newaxis], targets[:, np.newaxis, :]
+        windows = np.reshape(_WINDOWS, (-1, 1, 1))
+        minimums, targets = (
+            np.array(minimums, np.int64)[:, :, np.newaxis],
+            np.array(targets)[:, np.newaxis, :],
+        )
         settings = [each.ravel().tolist() for each in np.broadcast_arrays(targets, windows, minimums)]
         first = next((value for value in self.seen if not math.isnan(value)), 0)
         start = np.clip(np.ceil(first / targets), minimums, self.max_replicas)
         fleet = Fleet(
-            resolve_rules(Behavior(), Defaults()),
+            resolve_rules(self.behavior, Defaults()),
             self.period,
             replicas=start,
             min_replicas=minimums,
             max_replicas=self.max_replicas,
             down_window_seconds=windows,
         )
-        tally, steps = Tally(self.period, len(settings[0])), len(self.seen)
+        steps, lanes = len(self.seen), len(settings[0])
+        tally = Tally(self.period, lanes)
+        startup_steps = math.ceil(self.startup_seconds / self.period)
+        cuts = {
+            *range(0, steps, max(startup_steps, _BLOCK_CELLS // lanes)),
+            min(self.scored_from, steps),
+            steps,
+        }
         recent = None
-        for begin, end in pairwise(
-            sorted({*range(0, steps, _BLOCK_STEPS), min(self.scored_from, steps), steps})
-        ):
+        for begin, end in pairwise(sorted(cuts)):
             counts = fleet.run(self.seen[begin:end].reshape(-1, 1, 1, 1) / targets).reshape(end - begin, -1)
             recent = counts[:1] if recent is None else recent
             joined = np.concatenate([recent, counts])
             if begin >= self.scored_from:
-                ready = ready_of(joined, self.startup_steps)[len(recent) :]
+                ready = ready_of(joined, startup_steps)[len(recent) :]
                 tally.add(self.load_in_pods[begin:end], counts, ready, recent[-1])
-            recent = joined[-self.startup_steps - 1 :]
+            recent = joined[-startup_steps - 1 :]
             progress(end / steps)
         return [PlainHpa(*fields) for fields in zip(*settings, tally.scores(), strict=True)]
 
@@ -144,16 +169,13 @@ def _best(hpas: Sequence[PlainHpa], objective: float) -> PlainHpa:
     return cheapest(hpas, objective) or frontier(hpas)[-1]
 
 
-def _around(grid: NDArray[np.generic], value: float, reach: int) -> tuple[float, float]:
-    values = grid.tolist()
-    at = values.index(value)
-    return values[max(0, at - reach)], values[min(at + reach, len(values) - 1)]
+def _focused(grid: NDArray[np.float64], centre: float, reach: int, far: int, near: int) -> list[float]:
+    """`far` values from all over the grid, and `near` more that are within `reach` places of the centre."""
+    at, last = int(np.searchsorted(grid, centre)), len(grid) - 1
+    close_by = np.linspace(max(0, at - reach), min(at + reach, last), near + 2)[1:-1]
+    return list(np.interp([*np.linspace(0, last, far), *close_by], range(len(grid)), grid))
 
 
-def _whole_numbers(first: int, last: int, most: int) -> Counts:
-    return np.unique(np.rint(np.linspace(first, last, most)).astype(np.int64))
-
-
-def _typeable(targets: NDArray[np.floating]) -> NDArray[np.float64]:
+def _typeable(target: float) -> float:
     """Three figures, and no finer than a quantity's thousandths."""
-    return np.array([max(0.001, round(float(f"{target:.3g}"), 3)) for target in targets])
+    return max(0.001, round(float(f"{target:.3g}"), 3))
