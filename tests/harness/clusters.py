@@ -9,7 +9,15 @@ from trimtab.providers import GroupState, Instance, InstanceState, NodeTemplate
 from trimtab_core.times import format_time
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.decide import decide
-from trimtab_scaler.nodes.objects import Autoscaler, Controller, DisruptionBudget, Node, PlacedPod
+from trimtab_scaler.nodes.objects import (
+    Autoscaler,
+    Controller,
+    DisruptionBudget,
+    Node,
+    PlacedPod,
+    ReplicaSet,
+    StatefulSet,
+)
 from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, ZONE
 from trimtab_scaler.nodes.state import Group, Policy
 from trimtab_scaler.resources.node_group import NodeGroupSpec, NodeGroupStatus
@@ -98,9 +106,12 @@ def in_cloud(subject, **changes):
     return replace(subject, cloud=replace(subject.cloud, **changes))
 
 
-def controller(kind, name, template=None, namespace="shop", **metadata):
+def controller(kind, name, template=None, namespace="shop", spec=None, **metadata):
     metadata = {"name": name, "namespace": namespace, "uid": f"{kind}/{name}", **metadata}
-    return msgspec.convert({"metadata": metadata, "spec": {"template": template or {}}}, Controller)
+    shape = {"ReplicaSet": ReplicaSet, "StatefulSet": StatefulSet}.get(kind, Controller)
+    return msgspec.convert(
+        {"metadata": metadata, "spec": {"template": template or {}, **(spec or {})}}, shape
+    )
 
 
 def budget(app, allowed, expected=3, name=None, **spec):
@@ -125,6 +136,16 @@ def autoscaler(app, replicas, ceiling=None, **spec):
             "desiredReplicas": replicas,
             "proposals": [{"ceiling": ceiling}],
         },
+    }
+    return msgspec.convert(manifest, Autoscaler)
+
+
+def expecting(counts, app="web", kind="ReplicaSet", annotations=None, **spec):
+    """An Autoscaler that expects these replicas, by seconds from now."""
+    manifest = {
+        "metadata": {"name": app, "namespace": "shop", "annotations": annotations or {}},
+        "spec": {"scaleTargetRef": {"kind": kind, "name": app}, "maxReplicas": 100, **spec},
+        "status": {"expected": [{"time": format_time(NOW + s), "replicas": n} for s, n in counts.items()]},
     }
     return msgspec.convert(manifest, Autoscaler)
 

@@ -3,10 +3,11 @@
 from tests.harness.services import QUICK, eventually, running, status
 from trimtab.providers import NodeTemplate, Taint
 from trimtab.sandbox.cloud import MachineGroup
+from trimtab.sandbox.install import PROGRAM
 from trimtab.sandbox.manifests import manifest, pod_template, workload
 
 
-def nodes_role(sandbox, roles=("nodes",), flags=None, **settings):
+def nodes_role(sandbox, roles=("nodes",), flags=None, program=PROGRAM, **settings):
     nodes = {
         "providers": {"sandbox": {"url": sandbox.cloud_url}},
         "unneededTime": "1s",
@@ -14,7 +15,7 @@ def nodes_role(sandbox, roles=("nodes",), flags=None, **settings):
         "drainPatience": 1,
     }
     chosen = {**QUICK, "nodes": nodes | settings, "leaderElection": {"leaseDuration": "6s"}}
-    return running(sandbox, list(roles), chosen, flags)
+    return running(sandbox, list(roles), chosen, flags, program=program)
 
 
 class Pool:

@@ -2279,6 +2279,24 @@ spec:
             description: Grows one group of machines for pods that fit nowhere, and removes the nodes that are not
               needed.
             properties:
+              ahead:
+                default:
+                  enabled: true
+                  startupSeconds: null
+                description: Nodes for the replicas that Autoscalers expect, from their schedules and forecasts.
+                properties:
+                  enabled:
+                    default: true
+                    description: With false, the group neither starts nor keeps a node for a pod that does not exist
+                      yet.
+                    type: boolean
+                  startupSeconds:
+                    description: From a launch until its nodes can take pods. The default is measured, and 240 until
+                      it has been.
+                    maximum: 1800
+                    minimum: 0
+                    type: integer
+                type: object
               capacityType:
                 description: The default is what the provider says. A spot node is never replaced with another to
                   save money.
@@ -2431,6 +2449,29 @@ spec:
               abandonedMachines:
                 description: Places in the target size that were given up on, and that the provider has not withdrawn.
                 type: integer
+              aheadBackOff:
+                description: After a launch for expected pods was refused. The group may still grow for real ones.
+                properties:
+                  failedAt:
+                    description: When it did.
+                    format: date-time
+                    type: string
+                  failures:
+                    description: How many times in a row.
+                    type: integer
+                  reason:
+                    description: What failed.
+                    maxLength: 2048
+                    type: string
+                  until:
+                    description: It is remembered after this, so that the next one lasts twice as long.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - failedAt
+                - until
+                type: object
               awaitedMachines:
                 description: Machines that have no node yet.
                 items:
@@ -2549,12 +2590,40 @@ spec:
               desiredSize:
                 description: What trimtab decided, also in Observe mode.
                 type: integer
+              expected:
+                description: Pods that do not exist yet, and that nodes are started or kept for, soonest first.
+                items:
+                  properties:
+                    autoscaler:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: The Autoscaler's namespace.
+                      type: string
+                    pods:
+                      description: How many of them this group has, or is getting, room for.
+                      type: integer
+                    time:
+                      description: When it expects the pods.
+                      format: date-time
+                      type: string
+                  required:
+                  - namespace
+                  - autoscaler
+                  - time
+                  - pods
+                  type: object
+                maxItems: 50
+                type: array
               launch:
                 description: A request to grow that the provider's listing does not show yet. It is saved before
                   it is sent.
                 properties:
                   accepted:
                     description: The provider has taken the request.
+                    type: boolean
+                  ahead:
+                    description: It is for pods that do not exist yet.
                     type: boolean
                   count:
                     description: How many machines to add.
@@ -2715,6 +2784,33 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              startUp:
+                description: How long a launch takes to give nodes that can take pods.
+                properties:
+                  recentSeconds:
+                    description: What each took, oldest first.
+                    items:
+                      type: integer
+                    maxItems: 10
+                    type: array
+                  seconds:
+                    description: What four in five of the recent launches took at most.
+                    type: integer
+                  timing:
+                    description: The launch that is being timed.
+                    properties:
+                      nodes:
+                        description: It is over when this many of the group's nodes can take pods.
+                        type: integer
+                      since:
+                        description: When it was decided.
+                        format: date-time
+                        type: string
+                    required:
+                    - since
+                    - nodes
+                    type: object
+                type: object
               state:
                 description: In a word, what the group is doing or what stops it. The conditions say more.
                 type: string

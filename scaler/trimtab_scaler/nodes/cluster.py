@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from trimtab_core.kube.objects import Key, Named
-from trimtab_scaler.nodes.objects import Autoscaler, Controller, DisruptionBudget, Node, PlacedPod
+from trimtab_scaler.nodes.objects import Autoscaler, Controller, DisruptionBudget, Node, PlacedPod, Workload
 from trimtab_scaler.nodes.scheduling.volumes import Claim, CsiNode, PersistentVolume, Storage, StorageClass
 
 
@@ -60,6 +60,13 @@ class Cluster:
     def pods_on(self, node: str) -> Sequence[PlacedPod]:
         """Those that have not finished, with those that the scheduler has promised the node."""
         return self._by_node.get(node, ())
+
+    def workloads_of(self, pod: PlacedPod) -> list[Workload]:
+        """Its controller's own controller, such as a ReplicaSet's Deployment, and then its controller."""
+        owner = pod.metadata.controller
+        controller = self.controllers_by_uid.get(owner.uid) if owner else None
+        owners = controller.metadata.controller if controller else None, owner
+        return [(pod.metadata.namespace, each.kind, each.name) for each in owners if each]
 
     def is_occupied(self, node: str) -> bool:
         return any(not pod.follows_its_node for pod in self.pods_on(node))

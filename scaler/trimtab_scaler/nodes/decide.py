@@ -1,7 +1,7 @@
 """The node decision: a pure function of the groups, the cluster and the time.
 
 In order, each claiming room on one board: the waiting pods, the pods of the drains under way, new nodes for
-the pods that are left, and then the pods of the nodes that could go.
+the pods that are left, the replicas that Autoscalers expect, and then the pods of the nodes that could go.
 """
 
 import uuid
@@ -12,6 +12,7 @@ from trimtab_core.times import to_datetime
 from trimtab_core.words import counted
 from trimtab_scaler.nodes.census import Census, take_censuses
 from trimtab_scaler.nodes.cluster import Cluster
+from trimtab_scaler.nodes.growing.ahead import Ahead, arrivals_in_sight, in_words
 from trimtab_scaler.nodes.growing.market import Market
 from trimtab_scaler.nodes.growing.purchase import buy, buy_to_minimum
 from trimtab_scaler.nodes.growing.upcoming import missing_their_zone, seat
@@ -36,25 +37,32 @@ _SOFT_MARKS_A_PASS = 10
 class _Growth(NamedTuple):
     nodes: int = 0
     reason: str = ""
+    is_ahead: bool = False
 
 
 def decide(groups: Sequence[Group], cluster: Cluster, policy: Policy, now: float, token: str) -> Plan:
     """`token` is new for each call, and makes the launches that it plans safe to repeat."""
     censuses = take_censuses(groups, cluster, policy, now)
     pods = waiting_pods(cluster, policy, now)
-    simulation = Simulation(censuses, cluster, pods, policy, now)
-    work = Proceedings(simulation)
+    expected = arrivals_in_sight(censuses, cluster, policy, now)
+    simulation = Simulation(censuses, cluster, pods, policy, now, expected)
+    ahead = Ahead(simulation, expected)
+    work = Proceedings(simulation, ahead)
     review.resume(work)
 
     waiting = simulation.board.batches(pods)
     seat(simulation, waiting)
     review.give_way(work, waiting)
     review.rehouse(work)
-    outcome = _grow(simulation, waiting)
+    market = _grow(simulation, waiting, ahead)
+    outcome = Outcome(market, waiting)
     statuses, unhelped = outcome.statuses(), outcome.unhelped()
     growth = {
         census: _Growth(nodes, _reason(outcome.pods[census])) for census, nodes in outcome.nodes.items()
     }
+    ahead.plan(market, waiting)
+    for census, nodes in ahead.nodes.items():
+        growth[census] = _Growth(nodes, f"for {in_words(ahead.ordered[census])}", is_ahead=True)
 
     select(work, growth)
     is_settled = not any(batch.placed for batch in waiting) and not simulation.upcoming and not growth
@@ -67,14 +75,14 @@ def decide(groups: Sequence[Group], cluster: Cluster, policy: Policy, now: float
     return Plan(plans, strays, unhelped, dict(outcome.examples), work.wants_memory)
 
 
-def _grow(simulation: Simulation, waiting: Sequence[Batch]) -> Outcome:
-    astray = missing_their_zone(simulation)
+def _grow(simulation: Simulation, waiting: Sequence[Batch], ahead: Ahead) -> Market:
+    astray = missing_their_zone(simulation, ahead.batches)
     market = Market(
         simulation, [o for o in simulation.offers if o.census.growth.holds and o.census not in astray]
     )
     buy_to_minimum(market, waiting)
     buy(market, waiting)
-    return Outcome(market, waiting)
+    return market
 
 
 def _reason(pods: int) -> str:
@@ -93,7 +101,11 @@ def _plan_group(
     if census.may_act and growth.nodes and work.can_launch_now(census):
         own_token = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{token}/{census.name}"))
         launch = LaunchStatus(
-            token=own_token, from_size=census.size, count=growth.nodes, time=to_datetime(now)
+            token=own_token,
+            from_size=census.size,
+            count=growth.nodes,
+            time=to_datetime(now),
+            ahead=growth.is_ahead,
         )
         awaited = [
             AwaitedStatus(name=UNFILLED, since=launch.time, ordered=True),

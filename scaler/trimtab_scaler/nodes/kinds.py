@@ -4,7 +4,16 @@ from typing import Any, NamedTuple
 
 from trimtab_core.kube.objects import Named
 from trimtab_core.kube.resources import DAEMON_SETS, NAMESPACES, NODES, PODS, Resource
-from trimtab_scaler.nodes.objects import Autoscaler, Controller, DisruptionBudget, Node, PlacedPod
+from trimtab_scaler.nodes.objects import (
+    Autoscaler,
+    Controller,
+    DisruptionBudget,
+    Node,
+    PlacedPod,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
 from trimtab_scaler.nodes.scheduling.volumes import Claim, CsiNode, PersistentVolume, StorageClass
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 
@@ -20,10 +29,14 @@ KINDS = (
     Kind(NODES, Node, "nodes"),
     Kind(PODS, PlacedPod, "pods"),
     Kind(DAEMON_SETS, Controller, "daemon_sets"),
-    Kind(Resource("apps", "v1", "replicasets", "ReplicaSet"), Controller, "controllers"),
-    Kind(Resource("apps", "v1", "statefulsets", "StatefulSet"), Controller, "controllers"),
+    Kind(Resource("apps", "v1", "replicasets", "ReplicaSet"), ReplicaSet, "controllers"),
+    Kind(Resource("apps", "v1", "statefulsets", "StatefulSet"), StatefulSet, "controllers"),
     Kind(Resource("batch", "v1", "jobs", "Job"), Controller, "controllers"),
-    Kind(Resource("", "v1", "replicationcontrollers", "ReplicationController"), Controller, "controllers"),
+    Kind(
+        Resource("", "v1", "replicationcontrollers", "ReplicationController"),
+        ReplicationController,
+        "controllers",
+    ),
     Kind(
         Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget"), DisruptionBudget, "budgets"
     ),

@@ -20,7 +20,7 @@ from trimtab_scaler.resources.node_group import (
 UNFILLED = "(no instance yet)"
 LISTING_LAG_SECONDS = 120
 _CLOCK_SLACK_SECONDS = 60
-_FORGET_SECONDS = 3 * 3600
+FORGET_SECONDS = 3 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ def follow_launches(
     """`duds` are idle members that are not what was ordered. `strangers` are nodes that belong to no
     group."""
     memory = group.status
-    launch, back_off = memory.launch, remembered(memory.back_off, _FORGET_SECONDS, now)
+    launch, back_off = memory.launch, remembered(memory.back_off, FORGET_SECONDS, now)
     if launch and cloud.target_size >= launch.from_size + launch.count:
         launch = None
     size = launch.from_size + launch.count if launch else cloud.target_size

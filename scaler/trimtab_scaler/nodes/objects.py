@@ -1,5 +1,8 @@
 """The cluster's objects, cut down to what the node decision reads."""
 
+from datetime import datetime
+from typing import ClassVar
+
 from msgspec.structs import force_setattr
 
 from trimtab_core.kube.objects import (
@@ -13,9 +16,13 @@ from trimtab_core.kube.objects import (
 from trimtab_core.kube.pods import Pod, PodStatus, Resources
 from trimtab_core.mode import Mode
 from trimtab_scaler.nodes.scheduling.specs import LabelSelector, PlacementSpec, Taint
+from trimtab_scaler.resources.pause import read_pause
 
 CA = "cluster-autoscaler.kubernetes.io/"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+
+Workload = tuple[str, str, str]
+"""Its namespace, kind and name."""
 
 _OVERDUE_SECONDS = 30
 _POD_MARKERS = {
@@ -114,15 +121,58 @@ class PodTemplate(Slim, frozen=True):
     spec: PlacementSpec = PlacementSpec()
 
 
+class _ClaimTemplateSpec(Slim, frozen=True):
+    storage_class_name: str | None = None
+
+
+class _ClaimTemplate(Slim, frozen=True):
+    metadata: Naming = Naming()
+    spec: _ClaimTemplateSpec = _ClaimTemplateSpec()
+
+
+class _Ordinals(Slim, frozen=True):
+    start: int = 0
+
+
 class _ControllerSpec(Slim, frozen=True):
     template: PodTemplate = PodTemplate()
+    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
+    ordinals: _Ordinals = _Ordinals()
+
+
+class _ControllerMarkers(Slim, frozen=True, rename={"revision": "deployment.kubernetes.io/revision"}):
+    revision: str = ""
+
+
+class _ControllerMetadata(Metadata, frozen=True):
+    annotations: _ControllerMarkers = _ControllerMarkers()
+
+    @property
+    def recency(self) -> tuple[object, ...]:
+        """Sorts a Deployment's current ReplicaSet last. After a rollback, that is not its youngest."""
+        revision = self.annotations.revision
+        return len(revision), revision, self.seniority
 
 
 class Controller(Slim, frozen=True):
     """A DaemonSet, ReplicaSet, StatefulSet, Job or ReplicationController."""
 
-    metadata: Metadata
+    metadata: _ControllerMetadata
     spec: _ControllerSpec = _ControllerSpec()
+    kind: ClassVar[str] = ""
+    """A list's items do not state theirs, so each kind that can be scaled has a class."""
+
+
+class ReplicaSet(Controller, frozen=True):
+    kind: ClassVar[str] = "ReplicaSet"
+
+
+class StatefulSet(Controller, frozen=True):
+    kind: ClassVar[str] = "StatefulSet"
+
+
+class ReplicationController(Controller, frozen=True):
+    kind: ClassVar[str] = "ReplicationController"
 
 
 class NodeSpec(Slim, frozen=True, rename={"provider_id": "providerID"}):
@@ -196,17 +246,31 @@ class _AutoscalerMemory(Slim, frozen=True):
     max_replicas_from: int | None = None
 
 
+class _Expected(Slim, frozen=True):
+    time: datetime
+    replicas: int = 0
+
+
 class _AutoscalerStatus(Slim, frozen=True):
     current_replicas: int = 0
     desired_replicas: int = 0
     proposals: tuple[_Proposal, ...] = ()
     memory: _AutoscalerMemory = _AutoscalerMemory()
+    expected: tuple[_Expected, ...] = ()
 
 
 class Autoscaler(Slim, frozen=True):
     metadata: AnnotatedMetadata
     spec: _AutoscalerSpec = _AutoscalerSpec()
     status: _AutoscalerStatus = _AutoscalerStatus()
+
+    @property
+    def workload(self) -> Workload:
+        return self.metadata.namespace, self.spec.scale_target_ref.kind, self.spec.scale_target_ref.name
+
+    def may_rise(self, now: float) -> bool:
+        pause = read_pause(self.metadata.annotations, now)
+        return self.spec.mode is Mode.ACTIVE and (pause is None or pause.scale_down_only)
 
     @property
     def most_replicas(self) -> int:

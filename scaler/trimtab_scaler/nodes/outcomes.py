@@ -52,9 +52,10 @@ def launch_accepted(token: str, status: NodeGroupStatus) -> NodeGroupStatus:
 
 
 def launch_refused(reason: str, policy: Policy, now: float, status: NodeGroupStatus) -> NodeGroupStatus:
-    return status.model_copy(
-        update={"launch": None, "back_off": backed_off(status.back_off, reason, policy, now)}
-    )
+    """The smaller launch that a real pod needs may be within the quota that a surge's was not."""
+    field = "ahead_back_off" if status.launch and status.launch.ahead else "back_off"
+    back_off = backed_off(getattr(status, field), reason, policy, now)
+    return status.model_copy(update={"launch": None, field: back_off})
 
 
 def removal_failed(

@@ -24,6 +24,7 @@ _REFRESH_SECONDS = 30
 _REPORTS: dict[str, Any] = {
     "observed_time": True,
     "waiting": True,
+    "expected": True,
     "nodes": {"__all__": {"utilization", "message", "due_at"}},
 }
 
@@ -76,6 +77,7 @@ class Records:
             "removals": tuple(each for each in previous.removals if each.phase is RemovalPhase.DELETING),
             "nodes": (),
             "waiting": (),
+            "expected": (),
             "conditions": stamp(
                 [Finding(READY, False, reason, message)], previous.conditions, generation, self._clock.now()
             ),

@@ -1,13 +1,15 @@
 """One pass's board: the cluster's nodes, those on their way, and an offer for each kind of new node."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.cluster import Cluster
+from trimtab_scaler.nodes.growing.expected import Arrival
 from trimtab_scaler.nodes.markers import is_up, unmarked_taints
 from trimtab_scaler.nodes.new_node import allocatable_of
 from trimtab_scaler.nodes.objects import Node, PlacedPod
@@ -42,6 +44,7 @@ class Simulation:
         waiting: Sequence[PlacedPod],
         policy: Policy,
         now: float,
+        expected: Sequence[Arrival] = (),
     ) -> None:
         self.censuses, self.cluster, self.policy, self.now = censuses, cluster, policy, now
         ending = {
@@ -64,9 +67,14 @@ class Simulation:
         spare = len(cluster.pods) + sum(
             2 * self._upcoming(c) + min(c.min_size, self.most_new) for c in censuses
         )
+        if expected:
+            spare += sum(arrival.count for arrival in expected) + sum(map(self._upcoming, censuses))
+        claims = [claim for arrival in expected for claim in arrival.claims]
+        storage = cluster.storage.including(claims) if claims else cluster.storage
+        newcomers = [*waiting, *(arrival.pod for arrival in expected)]
         namespaces = {each.metadata.name: each.metadata.labels for each in cluster.namespaces}
         # A node that is planned and then dropped leaves its row behind, and another may be planned for it.
-        self.board = board = Board(rooms, waiting, cluster.storage, namespaces, 2 * spare)
+        self.board = board = Board(rooms, newcomers, storage, namespaces, 2 * spare)
         board.present[[offer.row for offer in self.offers]] = False
 
         self.utilization = self._utilization()
@@ -83,6 +91,16 @@ class Simulation:
         """The fullest first, so that the emptiest stay free to go."""
         rows = np.concatenate([self._open, self._upcoming_rows]) if upcoming else self._open
         return rows.compress(self.board.present[rows])
+
+    @contextmanager
+    def without(self, rows: Sequence[int]) -> Iterator[None]:
+        """These nodes are no destinations for a while, though their pods still count."""
+        is_open = self._open
+        self._open = is_open[~np.isin(is_open, rows)]
+        try:
+            yield
+        finally:
+            self._open = is_open
 
     def is_expendable(self, pod: PlacedPod) -> bool:
         return pod.spec.priority < self.policy.expendable_priority

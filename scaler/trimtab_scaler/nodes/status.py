@@ -5,9 +5,13 @@ from typing import Any
 
 from trimtab_core.times import to_datetime
 from trimtab_scaler.nodes.census import Census
+from trimtab_scaler.nodes.growing.ahead import Guests, in_words
+from trimtab_scaler.nodes.launches import FORGET_SECONDS
 from trimtab_scaler.nodes.markers import is_up
+from trimtab_scaler.nodes.outcomes import remembered
 from trimtab_scaler.nodes.shrinking.consolidation import back_off_of
 from trimtab_scaler.nodes.shrinking.proceedings import Proceedings, Removal
+from trimtab_scaler.nodes.start_up import time_launches
 from trimtab_scaler.nodes.state import READY
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
 from trimtab_scaler.resources.node_group import (
@@ -35,7 +39,7 @@ def build_status(
     group, template = census.group, census.cloud.template
     leaving = [removal.node.name for removal in removals if not removal.is_ending] + work.would_remove[census]
     launched = launch.count if launch and launch is not census.launches.launch else 0
-    state, summary = _headline(census, growth, growth_reason, leaving)
+    state, summary = _headline(census, growth, growth_reason, leaving, work.ahead.awaited[census])
     names = {node.name for node in census.members} | {removal.node.name for removal in removals}
     # Of a very large group, those with a timer must not be the ones left out.
     verdicts = sorted(
@@ -63,10 +67,13 @@ def build_status(
         awaited_machines=tuple(awaited),
         abandoned_machines=census.launches.abandoned,
         back_off=census.launches.back_off,
+        ahead_back_off=remembered(group.status.ahead_back_off, FORGET_SECONDS, work.now),
         consolidation_back_off=back_off_of(work, census),
         removals=tuple(removal.status for removal in removals),
         nodes=tuple(sorted(verdicts[:MAX_TRACKED_NODES], key=lambda verdict: verdict.name)),
         waiting=waiting,
+        expected=work.ahead.statuses(census),
+        start_up=time_launches(census, launch if launched else None, work.policy),
         template=TemplateStatus.model_validate(template, from_attributes=True) if template else None,
         learnt=census.forecast.learnt,
         conditions=stamp(findings, group.status.conditions, group.generation, work.now),
@@ -81,7 +88,9 @@ def _readiness(census: Census) -> Finding:
     return Finding(READY, True, "Described", "the provider has described the group")
 
 
-def _headline(census: Census, growth: int, reason: str, leaving: Sequence[str]) -> tuple[str, str]:
+def _headline(
+    census: Census, growth: int, reason: str, leaving: Sequence[str], guests: Guests
+) -> tuple[str, str]:
     group, growing, shrinking = census.group, census.growth, census.shrinking
     names = ", ".join(leaving[:_NAMED]) + (
         f" and {len(leaving) - _NAMED} more" if len(leaving) > _NAMED else ""
@@ -99,7 +108,11 @@ def _headline(census: Census, growth: int, reason: str, leaving: Sequence[str]) 
     headlines = (
         (growth, "Growing", f"adding {growth} {reason}"),
         (not growing.holds and growing.reason != "AtMaximum", growing.reason, growing.message),
-        (census.upcoming, "Growing", f"{census.upcoming} on the way"),
+        (
+            census.upcoming,
+            "Growing",
+            f"{census.upcoming} on the way" + (f", with room for {in_words(guests)}" if guests else ""),
+        ),
         (leaving, "Shrinking", f"removing {names}"),
         (not shrinking.holds, shrinking.reason, shrinking.message),
         (not growing.holds, growing.reason, growing.message),

@@ -30,6 +30,8 @@ KEPT = "RemovalAborted"
 MAX_TRACKED_NODES = 1000
 MAX_REMOVALS = 100
 MAX_WAITING = 50
+MAX_EXPECTED = 50
+MAX_START_UPS = 10
 
 
 class TaintSpec(Spec):
@@ -64,6 +66,15 @@ class Consolidation(Spec):
     """How many of the group's nodes may be merged or replaced at a time."""
     eviction_cost: float = Field(0.5, ge=0)
     """What each eviction must save, as a share of what the cluster's average pod costs to run."""
+
+
+class Ahead(Spec):
+    """Nodes for the replicas that Autoscalers expect, from their schedules and forecasts."""
+
+    enabled: bool = True
+    """With false, the group neither starts nor keeps a node for a pod that does not exist yet."""
+    startup_seconds: int | None = Field(None, ge=0, le=1800)
+    """From a launch until its nodes can take pods. The default is measured, and 240 until it has been."""
 
 
 class NodeGroupSpec(Spec):
@@ -103,6 +114,7 @@ class NodeGroupSpec(Spec):
     scale_down: ScaleDown | None = None
     consolidation: Consolidation | None = None
     """Set it, even to `{}`, to let busy nodes be merged or replaced with cheaper ones."""
+    ahead: Ahead = Ahead()
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
@@ -121,6 +133,35 @@ class LaunchStatus(Status):
     """When it was decided."""
     accepted: bool = False
     """The provider has taken the request."""
+    ahead: bool = False
+    """It is for pods that do not exist yet."""
+
+
+class TimedLaunchStatus(Status):
+    since: datetime
+    """When it was decided."""
+    nodes: int
+    """It is over when this many of the group's nodes can take pods."""
+
+
+class StartUpStatus(Status):
+    seconds: int | None = None
+    """What four in five of the recent launches took at most."""
+    recent_seconds: tuple[int, ...] = Field((), max_length=MAX_START_UPS)
+    """What each took, oldest first."""
+    timing: TimedLaunchStatus | None = None
+    """The launch that is being timed."""
+
+
+class ExpectedStatus(Status):
+    namespace: str
+    """The Autoscaler's namespace."""
+    autoscaler: str
+    """Its name."""
+    time: datetime
+    """When it expects the pods."""
+    pods: int
+    """How many of them this group has, or is getting, room for."""
 
 
 class BackOffStatus(Status):
@@ -297,6 +338,8 @@ class NodeGroupStatus(Status):
     """Places in the target size that were given up on, and that the provider has not withdrawn."""
     back_off: BackOffStatus | None = None
     """After a failure to grow, the group is left alone for a while."""
+    ahead_back_off: BackOffStatus | None = None
+    """After a launch for expected pods was refused. The group may still grow for real ones."""
     consolidation_back_off: BackOffStatus | None = None
     """After a consolidation that the scheduler undid."""
     removals: tuple[RemovalStatus, ...] = Field((), max_length=MAX_REMOVALS)
@@ -305,6 +348,10 @@ class NodeGroupStatus(Status):
     """Why each member stays or goes."""
     waiting: tuple[WaitingStatus, ...] = Field((), max_length=MAX_WAITING)
     """The cluster's unschedulable pods, oldest first."""
+    expected: tuple[ExpectedStatus, ...] = Field((), max_length=MAX_EXPECTED)
+    """Pods that do not exist yet, and that nodes are started or kept for, soonest first."""
+    start_up: StartUpStatus | None = None
+    """How long a launch takes to give nodes that can take pods."""
     template: TemplateStatus | None = None
     """What the provider last said a new node will be like."""
     learnt: LearntStatus | None = None

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.scheduling.board import Batch
 from trimtab_scaler.nodes.scheduling.rooms import Flags, Numbers
 from trimtab_scaler.nodes.simulation import Offer, Simulation, is_gpu
@@ -39,7 +40,7 @@ class Market:
         back_offs = (offer.census.launches.back_off for offer in offers)
         self._failed_at = np.array([b.failed_at.timestamp() if b else -np.inf for b in back_offs])
 
-        groups = list(dict.fromkeys(offer.census for offer in offers))
+        self._groups = groups = list(dict.fromkeys(offer.census for offer in offers))
         uses = [[int(offer.census is census) for offer in offers] for census in groups]
         budgets = [min(census.headroom, simulation.most_new) for census in groups]
         self._limit_names = ["maxSize"] * len(groups)
@@ -84,6 +85,16 @@ class Market:
         self.uses = np.vstack([self.uses, np.ones((1, len(self.offers)), np.int64)])
         self.budgets = np.append(self.budgets, nodes)
         self._limit_names.append("the limit for one purchase")
+
+    def close(self, census: Census) -> None:
+        if census in self._groups:
+            self.budgets[self._groups.index(census)] = 0
+
+    def is_over_cluster_limit(self, batch: Batch) -> bool:
+        """Whether some group could grow for these pods, but for the limits on the whole cluster."""
+        is_short, groups = self.uses > self.budgets[:, None], len(self._groups)
+        is_held = is_short[groups:].any(axis=0) & ~is_short[:groups].any(axis=0)
+        return bool(self.board.fitting(batch.need, self.rows[is_held]).any())
 
     def affordable(self) -> Flags:
         return np.asarray((self.uses <= self.budgets[:, None]).all(axis=0))

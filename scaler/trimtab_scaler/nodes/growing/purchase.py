@@ -50,7 +50,7 @@ def buy(market: Market, waiting: Sequence[Batch]) -> None:
 
     free = [batch for batch in batches if batch.left and batch not in tied]
     for batch in free if tied else ():
-        board.place(batch, _all_rows(market))
+        board.place(batch, all_rows(market))
     even = {batch for batch in free if spreads_evenly(market, batch, free)}
     seats = _buy_mix(market, demands_of(market, [b for b in free if b.left], even, prices), prices)
     _seat(market, free, seats, even)
@@ -60,7 +60,7 @@ def buy(market: Market, waiting: Sequence[Batch]) -> None:
         _drop_empty(market, start)
         size = board.size
         for batch in (batch for batch in batches if batch.left):
-            board.place(batch, _all_rows(market))
+            board.place(batch, all_rows(market))
             _buy_singly(market, batch, [], prices)
         if not has_spreads or (board.size == size and not is_unsure):
             break
@@ -92,7 +92,7 @@ def _seat_again(market: Market, start: _Start) -> None:
     for batch, wanted in seats.items():
         board.place(batch, np.array(list(wanted)), np.array(list(wanted.values())))
     for batch in (batch for batch in seats if batch.left):
-        board.place(batch, _all_rows(market))
+        board.place(batch, all_rows(market))
 
 
 def buy_to_minimum(market: Market, waiting: Sequence[Batch]) -> None:
@@ -103,10 +103,10 @@ def buy_to_minimum(market: Market, waiting: Sequence[Batch]) -> None:
             if market.take_rarest(own) is None:
                 break
     for batch in waiting if market.bought else ():
-        market.board.place(batch, _all_rows(market))
+        market.board.place(batch, all_rows(market))
 
 
-def _all_rows(market: Market) -> Numbers:
+def all_rows(market: Market) -> Numbers:
     """Without the nodes of groups that only observe, which will never come."""
     real = (row for row, number in market.bought.items() if not market.offers[number].census.only_observes)
     bought = np.fromiter(real, np.int64)
@@ -166,7 +166,7 @@ def _twins(problem: Problem, pattern: Pattern) -> Numbers:
 def _seat(market: Market, batches: Sequence[Batch], seats: Seats, even: set[Batch]) -> None:
     board, existing = market.board, market.simulation.destinations(upcoming=True)
     for batch in (batch for batch in batches if batch in even):
-        board.place(batch, _all_rows(market))
+        board.place(batch, all_rows(market))
     for batch in (batch for batch in batches if batch.left):
         rows, most = (np.array(list(each), np.int64) for each in (seats[batch].keys(), seats[batch].values()))
         if batch.need.rules:
@@ -197,7 +197,7 @@ def _buy_singly(market: Market, batch: Batch, followers: Sequence[Batch], prices
         for other, share in shares.items():
             board.place(other, new, limit=share * placed)
         if need.rules and not shares:
-            board.place(batch, _all_rows(market))
+            board.place(batch, all_rows(market))
 
 
 def _fitting_together(market: Market, batch: Batch, shares: Mapping[Batch, int]) -> Numbers:

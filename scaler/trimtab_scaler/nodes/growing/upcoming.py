@@ -17,15 +17,16 @@ def seat(simulation: Simulation, waiting: Sequence[Batch]) -> None:
     twice. So if it leaves any, the same nodes are bought again on paper."""
     board = simulation.board
     checkpoint = board.checkpoint()
+    unclaimed = {row: offer for row, offer in simulation.upcoming.items() if not board.received[row]}
     _first_fit(simulation, waiting)
     placed = sum(batch.placed for batch in waiting)
     growable = np.array([offer.row for offer in simulation.offers if offer.census.growth.holds], np.int64)
-    if not simulation.upcoming or not any(b.left and board.fitting(b.need, growable).any() for b in waiting):
+    if not unclaimed or not any(b.left and board.fitting(b.need, growable).any() for b in waiting):
         return
 
     board.roll_back(checkpoint)
-    ordered = Counter(simulation.upcoming.values())
-    board.set_present(np.array(list(simulation.upcoming)), False)
+    ordered = Counter(unclaimed.values())
+    board.set_present(np.array(list(unclaimed)), False)
     _first_fit(simulation, waiting)
     market = Market.of_stock(simulation, ordered)
     buy(market, waiting)
@@ -35,12 +36,18 @@ def seat(simulation: Simulation, waiting: Sequence[Batch]) -> None:
         return
     while market.take_rarest(np.arange(len(market.offers))) is not None:
         pass
-    simulation.expect({row: market.offers[number] for row, number in market.bought.items()})
+    claimed = {row: offer for row, offer in simulation.upcoming.items() if row not in unclaimed}
+    simulation.expect(claimed | {row: market.offers[number] for row, number in market.bought.items()})
 
 
-def missing_their_zone(simulation: Simulation) -> set[Census]:
-    """Groups over several zones whose new nodes keep landing where the waiting pods cannot use them."""
-    cluster, received = simulation.cluster, simulation.board.received
+def missing_their_zone(simulation: Simulation, expected: Sequence[Batch]) -> set[Census]:
+    """Groups over several zones whose new nodes keep landing where the waiting pods cannot use them. A node
+    that the `expected` pods can use has not missed."""
+    cluster, board = simulation.cluster, simulation.board
+    checkpoint = board.checkpoint()
+    _first_fit(simulation, expected)
+    received = board.received.copy()
+    board.roll_back(checkpoint)
     found = set()
     for census in simulation.censuses:
         zones, newest = len(census.forecast.rooms), simulation.now - simulation.policy.provision_seconds

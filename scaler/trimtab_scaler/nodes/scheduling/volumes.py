@@ -81,8 +81,16 @@ class _Topology(Slim, frozen=True):
     match_label_expressions: tuple[_LabelValues, ...] = ()
 
 
+class _ClassMarkers(Slim, frozen=True, rename={"is_default": "storageclass.kubernetes.io/is-default-class"}):
+    is_default: str = ""
+
+
+class _ClassMetadata(Metadata, frozen=True):
+    annotations: _ClassMarkers = _ClassMarkers()
+
+
 class StorageClass(Slim, frozen=True):
-    metadata: Metadata
+    metadata: _ClassMetadata
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
     allowed_topologies: tuple[_Topology, ...] = ()
@@ -150,6 +158,24 @@ class Storage:
         self._volumes = {volume.metadata.name: volume for volume in volumes}
         self._classes = {each.metadata.name: each for each in classes}
         self._pods = pods
+
+    def has(self, claim: Key) -> bool:
+        return claim in self._claims
+
+    def foresee(self, key: Key, class_name: str | None) -> Claim | None:
+        """A claim that has yet to be made. None unless its volume would be made where its pod goes."""
+        if class_name is None:
+            defaults = (c for c in self._classes.values() if c.metadata.annotations.is_default == "true")
+            chosen = max(defaults, key=lambda each: each.metadata.created_at, default=None)
+        else:
+            chosen = self._classes.get(class_name)
+        if chosen is None or chosen.volume_binding_mode != "WaitForFirstConsumer":
+            return None
+        return Claim(_ClaimMetadata(key[1], key[0]), _ClaimSpec(storage_class_name=chosen.metadata.name))
+
+    def including(self, claims: Iterable[Claim]) -> "Storage":
+        every = [*self._claims.values(), *claims]
+        return Storage(every, self._volumes.values(), self._classes.values(), self._pods)
 
     def attachments(self, pods: Iterable[PlacedPod]) -> Counter[str]:
         """A volume that several of the pods use is attached once."""

@@ -8,6 +8,7 @@ from functools import cached_property
 from trimtab_core.kube.objects import Key
 from trimtab_core.times import to_datetime
 from trimtab_scaler.nodes.census import Census
+from trimtab_scaler.nodes.growing.ahead import Ahead
 from trimtab_scaler.nodes.markers import is_up, why_kept
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.outcomes import kept
@@ -53,9 +54,10 @@ class Removal:
 
 
 class Proceedings:
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, ahead: Ahead) -> None:
         cluster = simulation.cluster
         self.simulation, self.policy, self.now = simulation, simulation.policy, simulation.now
+        self.ahead = ahead
         self.budgets = Budgets(cluster.budgets)
         self.surges = Surges(cluster, self.now)
         self.blockers = Blockers(cluster, self.budgets, self.surges, self.now)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from trimtab_core.times import format_duration, format_time
 from trimtab_scaler.nodes.census import Census
+from trimtab_scaler.nodes.growing.ahead import in_words
 from trimtab_scaler.nodes.markers import is_up
 from trimtab_scaler.nodes.objects import Node
 from trimtab_scaler.nodes.shrinking.proceedings import Proceedings
@@ -68,6 +69,8 @@ def _is_candidate(work: Proceedings, census: Census, node: Node) -> bool:
         work.rule(node, "Protected", reason)
     elif node.name in census.forecast.starting:
         work.rule(node, "Starting", "it has joined, but cannot take all of its pods yet")
+    elif guests := work.ahead.held.get(node.name):
+        work.rule(node, "Expected", f"its room is kept for {in_words(guests)}")
     elif pods and not is_up(node):
         work.rule(node, "NotReady", "it is not ready, and its pods may still be running")
     elif pods and simulation.utilization[simulation.rows[node.name]] >= threshold:

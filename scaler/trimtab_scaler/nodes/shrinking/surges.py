@@ -6,12 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from trimtab_core.kube.objects import Key, key_of
-from trimtab_core.mode import Mode
 from trimtab_scaler.nodes.cluster import Cluster
-from trimtab_scaler.nodes.objects import PlacedPod
-from trimtab_scaler.resources.pause import read_pause
-
-_Target = tuple[str, str, str]
+from trimtab_scaler.nodes.objects import PlacedPod, Workload
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,11 +29,7 @@ class Surges:
     def __init__(self, cluster: Cluster, now: float) -> None:
         self._cluster = cluster
         self._now = now
-        self._autoscalers = {
-            (each.metadata.namespace, each.spec.scale_target_ref.kind, each.spec.scale_target_ref.name): each
-            for each in cluster.autoscalers
-            if each.spec.surge_on_drain
-        }
+        self._autoscalers = {each.workload: each for each in cluster.autoscalers if each.spec.surge_on_drain}
 
     def of(self, pod: PlacedPod) -> Surgeable | None:
         target = self._target(pod) if self._autoscalers else None
@@ -54,27 +46,19 @@ class Surges:
         return [each for each in found if each.is_ordinal and each.ready < floors[each.autoscaler]]
 
     @cached_property
-    def _workloads(self) -> Mapping[_Target, Surgeable]:
+    def _workloads(self) -> Mapping[Workload, Surgeable]:
         pods = defaultdict(list)
         for pod in self._cluster.pods:
             if pod.is_alive and (target := self._target(pod)):
                 pods[target].append(pod)
         return {target: self._surgeable(target, found) for target, found in pods.items()}
 
-    def _surgeable(self, target: _Target, pods: Sequence[PlacedPod]) -> Surgeable:
+    def _surgeable(self, target: Workload, pods: Sequence[PlacedPod]) -> Surgeable:
         autoscaler = self._autoscalers[target]
         floor = max(autoscaler.status.desired_replicas, autoscaler.status.current_replicas, len(pods)) + 1
-        pause = read_pause(autoscaler.metadata.annotations, self._now)
-        may_rise = autoscaler.spec.mode is Mode.ACTIVE and (pause is None or pause.scale_down_only)
-        can_add = may_rise and floor <= autoscaler.most_replicas
+        can_add = autoscaler.may_rise(self._now) and floor <= autoscaler.most_replicas
         ready, is_ordinal = sum(pod.is_ready for pod in pods), target[1] == "StatefulSet"
         return Surgeable(key_of(autoscaler), floor if can_add else None, len(pods), ready, is_ordinal)
 
-    def _target(self, pod: PlacedPod) -> _Target | None:
-        """The pod's controller, or that one's own, such as a ReplicaSet's Deployment."""
-        owner = pod.metadata.controller
-        controller = self._cluster.controllers_by_uid.get(owner.uid) if owner else None
-        for each in (controller.metadata.controller if controller else None, owner):
-            if each and (target := (pod.metadata.namespace, each.kind, each.name)) in self._autoscalers:
-                return target
-        return None
+    def _target(self, pod: PlacedPod) -> Workload | None:
+        return next((each for each in self._cluster.workloads_of(pod) if each in self._autoscalers), None)

@@ -208,6 +208,24 @@ spec:
                     type: number
                 type: object
                 description: Set it, even to `{}`, to let busy nodes be merged or replaced with cheaper ones.
+              ahead:
+                description: Nodes for the replicas that Autoscalers expect, from their schedules and forecasts.
+                properties:
+                  enabled:
+                    default: true
+                    description: With false, the group neither starts nor keeps a node for a pod that does not exist
+                      yet.
+                    type: boolean
+                  startupSeconds:
+                    maximum: 1800
+                    minimum: 0
+                    type: integer
+                    description: From a launch until its nodes can take pods. The default is measured, and 240 until
+                      it has been.
+                type: object
+                default:
+                  enabled: true
+                  startupSeconds: null
             required:
             - provider
             type: object
@@ -282,6 +300,9 @@ spec:
                   accepted:
                     description: The provider has taken the request.
                     type: boolean
+                  ahead:
+                    description: It is for pods that do not exist yet.
+                    type: boolean
                 required:
                 - token
                 - fromSize
@@ -340,6 +361,29 @@ spec:
                 - until
                 type: object
                 description: After a failure to grow, the group is left alone for a while.
+              aheadBackOff:
+                properties:
+                  reason:
+                    description: What failed.
+                    maxLength: 2048
+                    type: string
+                  failedAt:
+                    description: When it did.
+                    format: date-time
+                    type: string
+                  until:
+                    description: It is remembered after this, so that the next one lasts twice as long.
+                    format: date-time
+                    type: string
+                  failures:
+                    description: How many times in a row.
+                    type: integer
+                required:
+                - reason
+                - failedAt
+                - until
+                type: object
+                description: After a launch for expected pods was refused. The group may still grow for real ones.
               consolidationBackOff:
                 properties:
                   reason:
@@ -498,6 +542,58 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+              expected:
+                description: Pods that do not exist yet, and that nodes are started or kept for, soonest first.
+                items:
+                  properties:
+                    namespace:
+                      description: The Autoscaler's namespace.
+                      type: string
+                    autoscaler:
+                      description: Its name.
+                      type: string
+                    time:
+                      description: When it expects the pods.
+                      format: date-time
+                      type: string
+                    pods:
+                      description: How many of them this group has, or is getting, room for.
+                      type: integer
+                  required:
+                  - namespace
+                  - autoscaler
+                  - time
+                  - pods
+                  type: object
+                maxItems: 50
+                type: array
+              startUp:
+                properties:
+                  seconds:
+                    type: integer
+                    description: What four in five of the recent launches took at most.
+                  recentSeconds:
+                    description: What each took, oldest first.
+                    items:
+                      type: integer
+                    maxItems: 10
+                    type: array
+                  timing:
+                    properties:
+                      since:
+                        description: When it was decided.
+                        format: date-time
+                        type: string
+                      nodes:
+                        description: It is over when this many of the group's nodes can take pods.
+                        type: integer
+                    required:
+                    - since
+                    - nodes
+                    type: object
+                    description: The launch that is being timed.
+                type: object
+                description: How long a launch takes to give nodes that can take pods.
               template:
                 properties:
                   allocatable:
