@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import structs
+
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import WatchCache
@@ -16,7 +18,7 @@ from trimtab_scaler.nodes.state import READY
 from trimtab_scaler.resources.autoscaler import REFRESH
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
 from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec, NodeGroupStatus, RemovalPhase
-from trimtab_scaler.resources.stored import Stored, write_status
+from trimtab_scaler.resources.stored import Stored, wishes_changed, write_status
 
 _ATTEMPTS = 5
 _REFRESH_SECONDS = 30
@@ -120,7 +122,7 @@ class Records:
     def require_unchanged(self, record: Record) -> None:
         """A pause takes effect between one eviction and the next."""
         now = self.cache.get("", record.name)
-        if now is None or _wishes(now) != _wishes(record.stored):
+        if now is None or wishes_changed(_unrefreshed(record.stored), _unrefreshed(now)):
             raise TrimtabError("the NodeGroup has changed since the plan was made")
 
     def _is_worth_saving(self, new: NodeGroupStatus, old: NodeGroupStatus) -> bool:
@@ -130,6 +132,6 @@ class Records:
         return age >= _REFRESH_SECONDS or new.model_dump(exclude=_REPORTS) != old.model_dump(exclude=_REPORTS)
 
 
-def _wishes(stored: Stored) -> object:
-    metadata = stored.metadata
-    return metadata.uid, metadata.generation, metadata.annotations | {REFRESH: ""}
+def _unrefreshed(stored: Stored) -> Stored:
+    """Asking for a fresh status, as `trimtab explain` does, must not interrupt a drain."""
+    return Stored(structs.replace(stored.metadata, annotations=stored.metadata.annotations | {REFRESH: ""}))
