@@ -31,16 +31,15 @@ class Relocation:
     def vacate(
         self, node: Node, *, upcoming: bool = False, floors: Mapping[Key, int] | None = None
     ) -> str | None:
-        """Takes the node off the board and moves its pods; or changes nothing, and says why not."""
+        """Takes the node off the board and moves its pods; or changes nothing, and says why not. Ask
+        `why_unmeasured` first."""
         checkpoint = self._board.checkpoint()
-        reason = self.why_unmeasured(node)
-        if reason is None:
-            for batch in self.lift(node, floors):
-                if not self.settle(batch, upcoming=upcoming):
-                    reason = self._why_not(batch, upcoming)
-                    self._board.roll_back(checkpoint)
-                    break
-        return reason
+        for batch in self.lift(node, floors):
+            if not self.settle(batch, upcoming=upcoming):
+                reason = self._why_not(batch, upcoming)
+                self._board.roll_back(checkpoint)
+                return reason
+        return None
 
     def lift(self, node: Node, floors: Mapping[Key, int] | None = None) -> list[Batch]:
         """`floors` are the surges already asked for. A surge needs room for its extra replica too."""

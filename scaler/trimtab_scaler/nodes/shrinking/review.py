@@ -62,6 +62,9 @@ def rehouse(work: Proceedings) -> None:
     """Books room for the pods that have yet to leave."""
     for removal in _reversible(work):
         work.wants_memory = True
+        if unmeasured := work.relocation.why_unmeasured(removal.node):
+            _give_up(work, removal, unmeasured)
+            continue
         is_replacing = removal.status.phase is RemovalPhase.REPLACING
         reason = work.relocation.vacate(removal.node, floors=removal.floors)
         if is_replacing and reason is None:
