@@ -36,9 +36,9 @@ from trimtab_scaler.nodes.census import take_censuses
 from trimtab_scaler.nodes.growing.market import Market
 from trimtab_scaler.nodes.growing.purchase import buy
 from trimtab_scaler.nodes.growing.upcoming import seat
-from trimtab_scaler.nodes.scheduling.rooms import ZONE
 from trimtab_scaler.nodes.simulation import Simulation
 from trimtab_scaler.nodes.state import Policy
+from trimtab_scaler.providers.shapes import ZONE_LABEL as ZONE
 from trimtab_scaler.resources.node_group import LearntStatus, NodeGroupStatus
 
 MORE_SEEDS = int(os.environ.get("TRIMTAB_SCHEDULER_SEEDS", "0"))

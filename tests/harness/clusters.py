@@ -18,8 +18,9 @@ from trimtab_scaler.nodes.objects import (
     ReplicaSet,
     StatefulSet,
 )
-from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, ZONE
+from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME
 from trimtab_scaler.nodes.state import Group, Policy
+from trimtab_scaler.providers.shapes import ZONE_LABEL as ZONE
 from trimtab_scaler.resources.node_group import NodeGroupSpec, NodeGroupStatus
 
 NOW = 1_900_000_000.0

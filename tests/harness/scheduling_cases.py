@@ -5,7 +5,8 @@ from random import Random
 
 from tests.harness.clusters import REQUIRED, owned_by
 from trimtab.sandbox.manifests import manifest
-from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, ZONE
+from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME
+from trimtab_scaler.providers.shapes import ZONE_LABEL as ZONE
 
 ZONES = ("a", "b", "c")
 DRIVER = "ebs.csi.aws.com"

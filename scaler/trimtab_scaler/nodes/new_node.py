@@ -10,10 +10,11 @@ from trimtab_core.kube.pods import parse_amounts
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.markers import is_up, lasting_taints
 from trimtab_scaler.nodes.objects import Node, PlacedPod, PodMetadata
-from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, ZONE, Room, RoomIndex
+from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, Room, RoomIndex
 from trimtab_scaler.nodes.scheduling.specs import Taint
 from trimtab_scaler.nodes.scheduling.volumes import ATTACHMENTS
 from trimtab_scaler.providers.protocol import NodeTemplate
+from trimtab_scaler.providers.shapes import ZONE_LABEL
 from trimtab_scaler.resources.node_group import LearntStatus, TemplateSpec
 
 # A volume names its zone by its driver's label, which a node gets only once that driver runs on it.
@@ -73,8 +74,10 @@ def foresee(
         learnt = learnt.model_copy(update={"revision": described.revision})
     if room is None:
         return Forecast((), starting, learnt, duds)
-    zones = described.zones or sorted({n.metadata.labels[ZONE] for n in samples if ZONE in n.metadata.labels})
-    rooms = [_in_zone(room, zone) for zone in zones or [room.labels.get(ZONE, "")]]
+    zones = described.zones or sorted(
+        {n.metadata.labels[ZONE_LABEL] for n in samples if ZONE_LABEL in n.metadata.labels}
+    )
+    rooms = [_in_zone(room, zone) for zone in zones or [room.labels.get(ZONE_LABEL, "")]]
     return Forecast(list(_with_daemons(rooms, cluster)), starting, learnt, duds)
 
 
@@ -136,8 +139,10 @@ def _from_template(given: TemplateSpec, described: NodeTemplate, learnt: LearntS
 def _in_zone(room: Room, zone: str) -> Room:
     if not zone:
         return room
-    guessed = {key: zone for key in _DRIVER_ZONES if room.labels.get(ZONE) != zone or key not in room.labels}
-    return replace(room, labels={**room.labels, **guessed, ZONE: zone})
+    guessed = {
+        key: zone for key in _DRIVER_ZONES if room.labels.get(ZONE_LABEL) != zone or key not in room.labels
+    }
+    return replace(room, labels={**room.labels, **guessed, ZONE_LABEL: zone})
 
 
 def _with_daemons(rooms: Sequence[Room], cluster: Cluster) -> Iterator[Room]:

@@ -14,9 +14,10 @@ from trimtab_scaler.nodes.markers import is_up, unmarked_taints
 from trimtab_scaler.nodes.new_node import allocatable_of
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.scheduling.board import Board
-from trimtab_scaler.nodes.scheduling.rooms import ZONE, Numbers, Room
+from trimtab_scaler.nodes.scheduling.rooms import Numbers, Room
 from trimtab_scaler.nodes.state import Policy
 from trimtab_scaler.providers.protocol import InstanceState
+from trimtab_scaler.providers.shapes import ZONE_LABEL
 from trimtab_scaler.resources.node_group import MAX_TRACKED_NODES
 
 
@@ -57,9 +58,9 @@ class Simulation:
         rooms = [self._room(node) for node in self.nodes]
         self.offers: list[Offer] = []
         for census in censuses:
-            zones = Counter(node.metadata.labels.get(ZONE) for node in census.members if is_up(node))
+            zones = Counter(node.metadata.labels.get(ZONE_LABEL) for node in census.members if is_up(node))
             for room in census.forecast.rooms:
-                self.offers.append(Offer(census, room, len(rooms), zones[room.labels.get(ZONE)]))
+                self.offers.append(Offer(census, room, len(rooms), zones[room.labels.get(ZONE_LABEL)]))
                 rooms.append(room)
         self.most_new = max(MAX_TRACKED_NODES, len(waiting))
         """Of one group in one pass. A limit that pods could reach would send the rest to dearer groups."""

@@ -6,10 +6,10 @@ import pytest
 
 from tests.harness.clusters import NOW, REQUIRED, cluster, node, pod, pods, spread
 from trimtab_core.times import format_time
-from trimtab_scaler.nodes.scheduling.rooms import ZONE
 from trimtab_scaler.nodes.scheduling.volumes import Claim, CsiNode, PersistentVolume, StorageClass
 from trimtab_scaler.nodes.simulation import Simulation
 from trimtab_scaler.nodes.state import Policy
+from trimtab_scaler.providers.shapes import ZONE_LABEL as ZONE
 
 DRIVER = "ebs.csi.aws.com"
 OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"

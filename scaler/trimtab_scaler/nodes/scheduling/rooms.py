@@ -13,7 +13,6 @@ from trimtab_scaler.nodes.objects import PlacedPod
 from trimtab_scaler.nodes.scheduling.specs import NodeTerms, PlacementSpec, Taint
 
 HOSTNAME = "kubernetes.io/hostname"
-ZONE = "topology.kubernetes.io/zone"
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.int64]

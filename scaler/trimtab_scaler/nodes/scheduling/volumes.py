@@ -8,14 +8,15 @@ from typing import NamedTuple
 from trimtab_core.kube.objects import Key, Metadata, Slim, key_of
 from trimtab_scaler.nodes.objects import PlacedPod
 from trimtab_scaler.nodes.scheduling.specs import CloudDisk, Expression, NodeTerm, NodeTerms
+from trimtab_scaler.providers.shapes import ZONE_LABEL
 
 ATTACHMENTS = "attachments of "
 """With a driver's name, the resource that stands for its limit of volumes on a node."""
 
 _PLACES = {
-    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    ZONE_LABEL: ZONE_LABEL,
     "topology.kubernetes.io/region": "topology.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
 _NOWHERE_KNOWN = NodeTerm(tuple(Expression(key, "DoesNotExist") for key in _PLACES))
