@@ -2587,6 +2587,14 @@ spec:
                 - failedAt
                 - until
                 type: object
+              deletedMachines:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: Those that the provider still lists as live after it was told to delete them, and when
+                  it was.
+                maxProperties: 1000
+                type: object
               desiredSize:
                 description: What trimtab decided, also in Observe mode.
                 type: integer

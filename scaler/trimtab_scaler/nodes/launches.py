@@ -1,7 +1,8 @@
 """Machines that were asked for and are not nodes yet: which are on their way, and which will never come."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from trimtab_core.times import format_duration, to_datetime
 from trimtab_scaler.nodes.cluster import Cluster
@@ -15,6 +16,7 @@ from trimtab_scaler.resources.node_group import (
     BackOffStatus,
     LaunchStatus,
     NodeGroupStatus,
+    RemovalPhase,
 )
 
 UNFILLED = "(no instance yet)"
@@ -35,6 +37,7 @@ class Launches:
     abandoned: int
     stuck: Sequence[str]
     """Machines that never joined, but might be busy under another name. A person must look."""
+    deleted: Mapping[str, datetime]
 
 
 def follow_launches(
@@ -54,7 +57,9 @@ def follow_launches(
         launch = None
     size = launch.from_size + launch.count if launch else cloud.target_size
     live = [instance for instance in cloud.instances if instance.state is not InstanceState.DELETING]
-    unjoined = [instance for instance in live if instance.id.lower() not in cluster.nodes_by_machine]
+    nodeless = [instance for instance in live if instance.id.lower() not in cluster.nodes_by_machine]
+    deleted = _deleted(memory, nodeless, now)
+    unjoined = [instance for instance in nodeless if instance.id.lower() not in deleted]
     failed = [instance for instance in unjoined if instance.state is InstanceState.FAILED]
     booting = [each for each in unjoined if each.state is not InstanceState.FAILED and not each.error]
     abandoned = min(memory.abandoned_machines, max(0, cloud.target_size - len(live)))
@@ -89,7 +94,24 @@ def follow_launches(
         awaited.pop(UNFILLED, None)
     upcoming = unfilled + len(booting) - len(late)
     stuck = [instance.id for instance in late if instance not in lost]
-    return Launches(launch, list(awaited.values()), back_off, size, upcoming, failed + lost, abandoned, stuck)
+    return Launches(
+        launch, list(awaited.values()), back_off, size, upcoming, failed + lost, abandoned, stuck, deleted
+    )
+
+
+def _deleted(memory: NodeGroupStatus, nodeless: Sequence[Instance], now: float) -> dict[str, datetime]:
+    """A Node may go before the listing shows its machine ending, and that machine is not on its way."""
+    told = memory.deleted_machines | {
+        each.instance.lower(): each.progressed
+        for each in memory.removals
+        if each.phase is RemovalPhase.DELETING
+    }
+    listed = (instance.id.lower() for instance in nodeless)
+    return {
+        name: told[name]
+        for name in listed
+        if name in told and now - told[name].timestamp() < LISTING_LAG_SECONDS
+    }
 
 
 def _awaited(

@@ -65,6 +65,7 @@ def build_status(
         **(sizes if is_known else {}),
         launch=launch,
         awaited_machines=tuple(awaited),
+        deleted_machines=dict(census.launches.deleted),
         abandoned_machines=census.launches.abandoned,
         back_off=census.launches.back_off,
         ahead_back_off=remembered(group.status.ahead_back_off, FORGET_SECONDS, work.now),

@@ -334,6 +334,8 @@ class NodeGroupStatus(Status):
     """A request to grow that the provider's listing does not show yet. It is saved before it is sent."""
     awaited_machines: Annotated[tuple[AwaitedStatus, ...], _PerNode] = ()
     """Machines that have no node yet."""
+    deleted_machines: Annotated[dict[str, datetime], _PerNode] = {}
+    """Those that the provider still lists as live after it was told to delete them, and when it was."""
     abandoned_machines: int = 0
     """Places in the target size that were given up on, and that the provider has not withdrawn."""
     back_off: BackOffStatus | None = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.harness.clusters import NOW, cluster, group, in_cloud, launches, node, plan, pod, pods, remembering
+from tests.harness.paper import Paper
 from trimtab.providers import Instance, InstanceState, LaunchFailure, NodeTemplate
 from trimtab_core.times import format_time
 from trimtab_scaler.nodes.outcomes import backed_off, launch_accepted, launch_refused
@@ -192,3 +193,13 @@ def test_nonsense_from_one_provider_stops_no_other_group(changes):
     nodes = [node("n")]
     groups = [in_cloud(group("odd", nodes, maxSize=1), **changes), group("b", cpu="8")]
     assert launches(plan(groups, cluster(nodes, pods(1, cpu="8")))) == {"b": 1}
+
+
+def test_a_deleted_machine_that_a_stale_listing_still_shows_is_not_on_its_way():
+    subject = group("a", [node("n")])
+    paper = Paper([subject], [node("n")]).begin()
+    while not paper.deleted:
+        paper.step()
+    paper.groups = [replace(paper.groups[0], cloud=subject.cloud)]
+    upcoming = [paper.step(seconds).groups[0].status.upcoming_nodes for seconds in (1, 1, 120)]
+    assert upcoming == [0, 0, 1]

@@ -335,6 +335,14 @@ spec:
                   type: object
                 maxItems: 1000
                 type: array
+              deletedMachines:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: Those that the provider still lists as live after it was told to delete them, and when
+                  it was.
+                maxProperties: 1000
+                type: object
               abandonedMachines:
                 description: Places in the target size that were given up on, and that the provider has not withdrawn.
                 type: integer
