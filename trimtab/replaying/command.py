@@ -28,7 +28,7 @@ def replay_command(options: Options) -> None:
     if options.html:
         _check_page_path(options.html, options)
     settings = load_settings(options.settings)
-    manifests = read_manifests(options.manifests or [SAMPLE_MANIFESTS], options.namespace or "default")
+    manifests = read_manifests(options.manifests or [SAMPLE_MANIFESTS], options.namespace or "")
     only_steps = options.output == "csv" and not options.html
     with _progress_bar() as stage:
         history = _read_history(manifests, options, settings, stage)
@@ -36,7 +36,7 @@ def replay_command(options: Options) -> None:
 
     first = history.subjects[0]
     if options.output == "csv":
-        others = " The others need a replay each." if len(manifests) > 1 else ""
+        others = " The others need a replay each." if len(history.subjects) > 1 else ""
         for line in (f"These are the steps of {first.name}, on {replay.source}.{others}", *all_notes(replay)):
             remark(line)
         print_steps(replay)

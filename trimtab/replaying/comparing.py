@@ -11,7 +11,7 @@ from trimtab.replaying.subjects import History, Subject
 from trimtab_core.errors import TrimtabError
 from trimtab_scaler.replay.page.figures import duration, number, percent
 from trimtab_scaler.replay.restating import STOCK_UTILIZATION, has_capacity_target, stock_hpa
-from trimtab_scaler.replay.result import Replay, Run
+from trimtab_scaler.replay.result import PlainHpa, Replay, Run
 from trimtab_scaler.replay.running import WINDOW_SECONDS, Conditions, Feed, Progress, run
 from trimtab_scaler.replay.scoring import readings
 from trimtab_scaler.replay.search import cheapest, frontier, plain_hpas
@@ -58,20 +58,28 @@ def compare(history: History, options: Options, defaults: Defaults, stage: Stage
         stock_run = replace(replay.runs[0], name=STOCK, notes=stock.notes)
     else:
         stock_run = _run(stock, history, capacity, replace(conditions, defaults=Defaults()), stage)
+    tried = _search(replay, first, conditions, stage("Searching plain HPAs"))
+    runs = [*replay.runs, *others, stock_run]
+    return replace(replay, runs=runs, frontier=frontier(tried), suggested=cheapest(tried, replay.objective))
+
+
+def _search(replay: Replay, first: Subject, conditions: Conditions, progress: Progress) -> list[PlainHpa]:
+    # Targets are tried in whole thousandths. In this unit those are whole percentages of the request.
+    unit = 10 * first.request if first.request else 1
+    load = replay.load / unit
     tried = plain_hpas(
-        history.load,
-        capacity,
+        load,
+        replay.capacity / unit,
         period=conditions.period_seconds,
         startup_seconds=conditions.startup_seconds,
         min_replicas=first.spec.min_replicas,
         max_replicas=first.spec.max_replicas,
         scored_from=conditions.scored_from,
         objective=replay.objective,
-        seen=readings(history.load, conditions.period_seconds, WINDOW_SECONDS, conditions.lag_seconds),
-        progress=stage("Searching plain HPAs"),
+        seen=readings(load, conditions.period_seconds, WINDOW_SECONDS, conditions.lag_seconds),
+        progress=progress,
     )
-    runs = [*replay.runs, *others, stock_run]
-    return replace(replay, runs=runs, frontier=frontier(tried), suggested=cheapest(tried, replay.objective))
+    return [replace(hpa, target=hpa.target * unit) for hpa in tried]
 
 
 def _run(subject: Subject, history: History, capacity: float, conditions: Conditions, stage: Stages) -> Run:

@@ -9,7 +9,14 @@ import numpy as np
 from trimtab.replaying.manifests import Manifest
 from trimtab.replaying.options import Options
 from trimtab.replaying.prometheus import Histories, MetricHistory, read_histories
-from trimtab.replaying.subjects import History, Subject, scored_position, subject_of, utilization_of
+from trimtab.replaying.subjects import (
+    History,
+    Subject,
+    scored_position,
+    subject_of,
+    subjects_of,
+    utilization_of,
+)
 from trimtab.settings import Settings
 from trimtab_adapter.rules.loading import load_rules
 from trimtab_core.errors import TrimtabError, shorten
@@ -17,8 +24,9 @@ from trimtab_core.logs import configure_logging
 from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.client import Endpoint
 from trimtab_core.times import format_time
-from trimtab_scaler.replay.running import Feed, Progress
+from trimtab_scaler.replay.running import Feed, Load, Progress
 from trimtab_scaler.replay.stepping import count_steps, to_steps
+from trimtab_scaler.resources.metrics import Metric
 
 _DAY_SECONDS = 86_400
 _DEFAULT_SINCE = 14 * _DAY_SECONDS
@@ -31,34 +39,45 @@ def history_of_prometheus(
     count_steps(since, options.period)
     configure_logging("error")
     found = asyncio.run(_read(manifests, since, options, settings, progress))
-    grid, first = found[0].grid, _scored(manifests[0], found[0], options, None)
-    known = np.flatnonzero(~np.isnan(first.total))
-    if len(known) < 2:
-        raise TrimtabError(f"Prometheus has only one value of {first.name}. Wait for more history")
-    times = grid.start + grid.step * np.arange(known[0], grid.size)
+    by_name = {manifest.name: each for manifest, each in zip(manifests, found, strict=True)}
+    grid, scored = found[0].grid, list[tuple[Manifest, MetricHistory]]()
+    times = grid.start + grid.step * np.arange(grid.size)
+    if grid.size < 2:
+        raise TrimtabError("--since must span two periods or more")
 
-    def feed(history: MetricHistory) -> Feed:
-        total = to_steps(times, np.asarray(history.total)[known[0] :], options.period)
-        return Feed(total, history.demand.per_pod)
+    def subject(manifest: Manifest, like: Metric | None) -> Subject:
+        histories = {each.position: each for each in by_name[manifest.name].metrics}
+        left_out = {each.position: each.reason for each in by_name[manifest.name].left_out}
+        position = scored_position(manifest, left_out, options.metric, like)
+        scored.append((manifest, histories[position]))
+        feeds = {n: Feed(steps(each), each.demand.per_pod) for n, each in histories.items()}
+        return subject_of(manifest, feeds, position, left_out)
 
-    subjects: list[Subject] = []
-    for manifest, histories in zip(manifests, found, strict=True):
-        scored = _scored(manifest, histories, options, subjects[0] if subjects else None)
-        if scored.demand.query != first.demand.query and _workload(manifest) != _workload(manifests[0]):
-            raise TrimtabError(
-                f"{manifests[0].name} and {manifest.name} scale different workloads on different metrics, so "
-                "they have no load in common. Replay them one at a time"
-            )
-        feeds = {each.position: feed(each) for each in histories.metrics}
-        subjects.append(subject_of(manifest, feeds, scored.position, _left_out(histories)))
+    def first_known() -> int:
+        return min(int(np.isnan(scored[0][1].total).argmin()), grid.size - 2)
 
-    notes = []
-    if known[0] * grid.step > since / 100:
-        notes.append(f"Prometheus has nothing for {first.name} before {format_time(times[0])}.")
-    if any(len(histories.metrics) > 1 or histories.metrics[0].name != first.name for histories in found):
+    def steps(history: MetricHistory) -> Load:
+        begin = first_known()
+        return to_steps(times[begin:], np.asarray(history.total)[begin:], options.period)
+
+    subjects, notes = subjects_of(manifests, subject)
+    _require_one_load(scored)
+    first, start = scored[0][1], float(times[first_known()])
+    if start - grid.start > since / 100:
+        notes.append(f"Prometheus has nothing for {first.name} before {format_time(start)}.")
+    if len({each.demand.query for histories in found for each in histories.metrics}) > 1:
         notes.append(f"Every metric proposes, but only {first.name} is scored. Choose with --metric.")
-    source = shorten(" ".join(first.demand.query.split()), 300)
-    return History(source, float(times[0]), feed(first).total, subjects, notes)
+    return History(shorten(" ".join(first.demand.query.split()), 300), start, steps(first), subjects, notes)
+
+
+def _require_one_load(scored: Sequence[tuple[Manifest, MetricHistory]]) -> None:
+    (first, load), *others = scored
+    for manifest, history in others:
+        if history.demand.query != load.demand.query and _workload(manifest) != _workload(first):
+            raise TrimtabError(
+                f"{first.name} and {manifest.name} scale different workloads on different metrics, so they "
+                "have no load in common. Replay them one at a time"
+            )
 
 
 async def _read(
@@ -88,19 +107,6 @@ async def _read(
         )
         found.append(histories)
     return found
-
-
-def _scored(
-    manifest: Manifest, histories: Histories, options: Options, first: Subject | None
-) -> MetricHistory:
-    position = scored_position(
-        manifest, _left_out(histories), options.metric, first.metric if first else None
-    )
-    return next(each for each in histories.metrics if each.position == position)
-
-
-def _left_out(histories: Histories) -> dict[int, str]:
-    return {each.position: each.reason for each in histories.left_out}
 
 
 def _workload(manifest: Manifest) -> tuple[str, str, str]:

@@ -4,12 +4,20 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from trimtab.replaying.manifests import Manifest
 from trimtab.replaying.options import Options
-from trimtab.replaying.subjects import History, Subject, scored_position, subject_of, utilization_of
+from trimtab.replaying.subjects import (
+    History,
+    Subject,
+    scored_position,
+    subject_of,
+    subjects_of,
+    utilization_of,
+)
 from trimtab.replaying.trace import Trace, read_trace
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.meaning import why_no_amount
@@ -33,7 +41,7 @@ def history_of_sample(manifests: Sequence[Manifest], options: Options) -> Histor
     times, values = generate_sample()
     if not options.manifests:
         return _history(Trace(SAMPLE_SOURCE, times, values), manifests, options)
-    first = _subject(manifests[0], values, options, None)
+    (first, *_), _ = subjects_of(manifests, partial(_subject, values, options))
     peak = first.per_pod * first.spec.max_replicas * _SAMPLE_PEAK
     note = f"The sample is scaled so that its peak asks for {_SAMPLE_PEAK:.0%} of {first.name}'s maxReplicas."
     return _history(Trace(SAMPLE_SOURCE, times, values * (peak / values.max()), [note]), manifests, options)
@@ -47,12 +55,11 @@ def _history(trace: Trace, manifests: Sequence[Manifest], options: Options) -> H
         raise TrimtabError(f"{trace.source}: a replay needs values at two times or more. {fix}")
     times, values = trace.times[wanted[0] :], trace.values[wanted[0] :]
     load = to_steps(times, values, options.period)
-    first = _subject(manifests[0], load, options, None)
-    others = [_subject(manifest, load, options, first.metric) for manifest in manifests[1:]]
-    return History(trace.source, float(times[0]), load, [first, *others], trace.notes)
+    subjects, notes = subjects_of(manifests, partial(_subject, load, options))
+    return History(trace.source, float(times[0]), load, subjects, [*trace.notes, *notes])
 
 
-def _subject(manifest: Manifest, load: Load, options: Options, like: Metric | None) -> Subject:
+def _subject(load: Load, options: Options, manifest: Manifest, like: Metric | None) -> Subject:
     metrics = dict(enumerate(manifest.spec.effective_metrics))
     left_out = {n: why for n, metric in metrics.items() if (why := _why_left_out(metric, options.metric))}
     scored = scored_position(manifest, left_out, options.metric, like)

@@ -14,6 +14,8 @@ from trimtab_core.quantities import parse_quantity
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
 from trimtab_scaler.resources.metrics import Metric
 
+_DEFAULT_NAMESPACE = "default"
+
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
@@ -79,7 +81,8 @@ def _read(item: Document, path: Path, namespace: str, problems: list[Problem]) -
         if item.get("apiVersion") != AUTOSCALERS.api_version:
             raise fault(item.part("apiVersion"), f"should be {AUTOSCALERS.api_version}")
         metadata = read_metadata(item, namespace)
-        yield Manifest(metadata.name, metadata.namespace, validate(item.part("spec"), AutoscalerSpec), path)
+        spec = validate(item.part("spec"), AutoscalerSpec)
+        yield Manifest(metadata.name, metadata.namespace or _DEFAULT_NAMESPACE, spec, path)
     elif item.get("spec", "scaleTargetRef") or item.get("kind") == "HorizontalPodAutoscaler":
         outcome = convert_objects([item], Options(partial=True, namespace=namespace))
         problems += [problem for problem in outcome.problems if not problem.is_warning]
@@ -87,7 +90,7 @@ def _read(item: Document, path: Path, namespace: str, problems: list[Problem]) -
         for converted in outcome.converted:
             name, scope = (converted.manifest["metadata"].get(key) for key in ("name", "namespace"))
             spec = AutoscalerSpec.model_validate(converted.manifest["spec"])
-            yield Manifest(name, scope or namespace, spec, path, notes)
+            yield Manifest(name, scope or _DEFAULT_NAMESPACE, spec, path, notes)
 
 
 def _pod_of(manifest: Manifest, objects: Sequence[Document]) -> Document | None:

@@ -85,11 +85,10 @@ def _paragraph(text: str, bullet: str = "") -> None:
 
 
 def _settings(hpa: PlainHpa, subject: Subject) -> dict[str, Any]:
-    """In the manifest's own terms. A percentage is whole, so it is rounded to the safe side."""
+    """In the manifest's own terms."""
     target: dict[str, Any]
     if request := subject.request:
-        utilization = max(1, math.floor(round(100 * hpa.target / request, 6)))
-        target = {"type": "Utilization", "averageUtilization": utilization}
+        target = {"type": "Utilization", "averageUtilization": round(100 * hpa.target / request)}
     else:
         written = f"{hpa.target:.15g}" if hpa.target >= 1 else format_milli(round(hpa.target * 1000))
         target = {"type": "AverageValue", "averageValue": written}

@@ -1,7 +1,7 @@
 """What there is to replay: each manifest cut down to the metrics that have an honest history."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from trimtab.replaying.manifests import Manifest
 from trimtab_core.errors import TrimtabError
@@ -38,6 +38,35 @@ class History:
     notes: Sequence[str] = ()
 
 
+class NothingToReplay(TrimtabError):
+    pass
+
+
+def subjects_of(
+    manifests: Sequence[Manifest], make: Callable[[Manifest, Metric | None], Subject]
+) -> tuple[list[Subject], list[str]]:
+    """`make` is given the first one's scored metric. A manifest with no such metric is left out with a note,
+    unless it is all schedules, which can be scored against the others' load."""
+    subjects: list[Subject] = []
+    scheduled, refusals = [], []
+    for manifest in manifests:
+        try:
+            subjects.append(make(manifest, subjects[0].metric if subjects else None))
+        except NothingToReplay as error:
+            if all(metric.schedule for metric in manifest.spec.effective_metrics):
+                scheduled.append(manifest)
+            else:
+                refusals.append(str(error))
+    if not subjects:
+        hint = "has only schedules, so nothing measures its load. Put a manifest with a metric beside it"
+        raise TrimtabError("\n".join([*refusals, *(f"{each.name} {hint}" for each in scheduled)]))
+    for each in scheduled:
+        spec = amended(each.spec, max_replicas_from=None)
+        feeds = [None] * len(spec.metrics)
+        subjects.append(replace(subjects[0], name=each.name, spec=spec, feeds=feeds, notes=each.notes))
+    return subjects, [f"{' '.join(refusal.split())}." for refusal in refusals]
+
+
 def utilization_of(metric: Metric) -> int | None:
     return metric.source.target.average_utilization if isinstance(metric.source, ResourceSource) else None
 
@@ -71,12 +100,11 @@ def scored_position(
     """The metric with that name; or one like the first manifest's, a Capacity target, or the first."""
     metrics = manifest.spec.effective_metrics
     usable = [n for n, metric in enumerate(metrics) if not metric.schedule and n not in left_out]
+    reasons = ";".join(f"\n  {each}" for each in _reasons(manifest, left_out))
     if not usable:
-        reasons = "".join(f"\n  {each}" for each in _reasons(manifest, left_out))
-        raise TrimtabError(f"{manifest.name} has no metric of load that can be replayed{reasons}")
+        raise NothingToReplay(f"{manifest.name} has no metric of load that can be replayed:{reasons}")
     titles = [metrics[n].title for n in usable]
     if name and like is None and name not in titles:
-        reasons = "".join(f"\n  {each}" for each in _reasons(manifest, left_out))
         raise TrimtabError(
             f"--metric: {manifest.name} cannot replay {name!r}. Choose from {', '.join(titles)}{reasons}"
         )

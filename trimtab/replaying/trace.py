@@ -69,8 +69,11 @@ def parse_trace(text: str, source: str, options: Options) -> Trace:
         )
         message = f"expected rows of timestamp,value, such as 2026-01-05T08:00:00Z,120, but {found}"
         raise DocumentError.at(source, opening[-1].line if opening else None, message)
+    model = opening[start].cells
+    while start and _is_bad_data(opening[start - 1].cells, model):
+        start -= 1
     header = opening[start - 1].cells if start and len(opening[start - 1].cells) > 1 else []
-    time_at = _time_columns(header, opening[start].cells)
+    time_at = _time_columns(header, model)
     value_at = _value_column(header, opening[start:], time_at, source, options.column)
 
     times, values = Column(source), Column(source)
@@ -99,7 +102,7 @@ def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
                 cells.pop()
             if len(cells) > _MAX_COLUMNS:
                 raise DocumentError.at(source, line, f"over {_MAX_COLUMNS} fields. Put each sample on a line")
-            if cells and not cells[0].startswith("#"):
+            if cells and not cells[0].startswith(("#", "```")):
                 yield _Row(line, cells)
             line = reader.line_num + 1
     except csv.Error:
@@ -122,6 +125,13 @@ def _holds_data(cells: Sequence[str]) -> bool:
     times = [at for at, cell in enumerate(cells) if is_time(cell)]
     values = [at for at, cell in enumerate(cells) if is_blank(cell) or re.match(r"[-+.,$]?\d", cell)]
     return any(time != value for time in times for value in values)
+
+
+def _is_bad_data(cells: Sequence[str], model: Sequence[str]) -> bool:
+    """Half of it is like the row of data that follows. In a header, though, a series may be named 200."""
+    has_time = is_time(cells[0]) and is_time(model[0]) and abs(len(cells[0]) - len(model[0])) <= 2
+    has_value = len(cells) == len(model) and is_number(cells[-1])
+    return (has_time or has_value) and not any(map(_TIME_NAME.search, cells))
 
 
 def _time_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, ...]:

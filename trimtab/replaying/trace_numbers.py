@@ -64,4 +64,6 @@ def _why_not(cell: str, mark: str) -> str:
         return f"does not have {mark!r} as its decimal mark, as the other values do. Write them all one way"
     if cell.lower().lstrip("+-") in ("inf", "infinity"):
         return "is not a load. Leave it blank if it is unknown"
-    return "is not a plain number. Leave out any unit: in Grafana, turn off 'Formatted data'"
+    return (
+        "is not a plain number. Write digits, and leave out any unit: in Grafana, turn off 'Formatted data'"
+    )

@@ -26,7 +26,7 @@ def as_total(metric: Metric, rules: Rules) -> tuple[Metric, float]:
     at work only when it is at its target.
     """
     busy = max(0, round(1000 * _POD * (1 - rules.down.tolerance)) - 1)
-    return _shared(metric.title, 1000 * _POD, activation_milli=busy), _POD
+    return _shared(metric.name, 1000 * _POD, activation_milli=busy), _POD
 
 
 def has_capacity_target(metric: Metric) -> bool:
@@ -37,7 +37,7 @@ def as_stock(metric: Metric) -> Metric:
     if not has_capacity_target(metric):
         return metric
     assert metric.total_target is not None
-    return _shared(metric.title, max(1, round(metric.total_target.milli * STOCK_UTILIZATION)))
+    return _shared(metric.name, max(1, round(metric.total_target.milli * STOCK_UTILIZATION)))
 
 
 def stock_hpa(spec: AutoscalerSpec) -> AutoscalerSpec:
@@ -51,7 +51,7 @@ def stock_hpa(spec: AutoscalerSpec) -> AutoscalerSpec:
     )
 
 
-def _shared(name: str, target_milli: int, activation_milli: int = 0) -> Metric:
+def _shared(name: str | None, target_milli: int, activation_milli: int = 0) -> Metric:
     source = {
         "query": "replayed",
         "target": {"type": "AverageValue", "averageValue": format_milli(target_milli)},

@@ -119,7 +119,7 @@ class _Source:
         self, spec: AutoscalerSpec, metric: Metric, feed: Feed | None, conditions: Conditions
     ) -> None:
         self.metric, self.first_need = metric, 0
-        self._is_per_pod = metric.is_per_pod
+        self._title, self._is_per_pod = metric.title, metric.is_per_pod
         self._seen: Load | None = None
         self._adviser: _Adviser | None = None
         if feed is None:
@@ -150,7 +150,7 @@ class _Source:
     def notes(self) -> list[str]:
         if self._adviser is None or self._adviser.latest is None:
             return []
-        return describe_choice(self.metric.title, self._adviser.latest.choice, self._adviser.goal)
+        return describe_choice(self._title, self._adviser.latest.choice, self._adviser.goal)
 
 
 class _Adviser:
