@@ -7,7 +7,7 @@ from trimtab_core.documents import DocumentError
 from trimtab_core.errors import shorten
 
 _BLANKS = {"", "-", "nan", "null", "none", "nil", "undefined", "na", "n/a", "#n/a", "#div/0!", "\\n"}
-_NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,'\u2019\s]{0,40}([eE][-+]?[0-9]{1,3})?")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,'\u2019\s]{0,40}([eE][-+]?\d{1,3})?")
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -56,10 +57,10 @@ def read_trace(path: Path, options: Options) -> Trace:
         raise DocumentError.at(source, None, f"a trace is limited to {limits}. Export it with a longer step")
     if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
         raise DocumentError.at(source, None, "this is a workbook or an archive. Save or unpack it as CSV")
-    return parse_trace(decode_text(content, source), source, options)
+    return _parse(unicodedata.normalize("NFKC", decode_text(content, source)), source, options)
 
 
-def parse_trace(text: str, source: str, options: Options) -> Trace:
+def _parse(text: str, source: str, options: Options) -> Trace:
     delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each, source))
     opening = list(islice(_rows(text, delimiter, source), _OPENING_ROWS))
     start = next((at for at, row in enumerate(opening) if _holds_data(row.cells)), None)

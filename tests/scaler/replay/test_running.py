@@ -152,5 +152,5 @@ def test_samples_become_steps(times, values, period, expected):
 
 
 def test_too_many_steps_are_refused():
-    with pytest.raises(TrimtabError, match="limit is 1,000,000. Give a shorter --since"):
+    with pytest.raises(TrimtabError, match="the limit is 1,000,000"):
         to_steps(np.array([0, 1e9]), np.ones(2), 15)

@@ -36,6 +36,7 @@ SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "German thousands": "Zeit;Wert\n14.01.2026 13:00;1.234,5\n14.01.2026 13:01;7\n",
     "quoted thousands": f'"timestamp","value"\n"{START}","1,234.5"\n"{START + 60}","7"\n',
+    "full-width digits": CLEAN.translate({ord(c): ord(c) + 0xFEE0 for c in "0123456789."}),
     "spaces": CLEAN.replace(",", "   "),
     "title rows and empty ones": f"Requests, 2026\n# exported\n\n{CLEAN},\n\n",
     "no header": rows(START, START + 60, ""),
