@@ -67,11 +67,12 @@ async def replicas_role(
         period_seconds,
         chosen.status_refresh,
         chosen.status_budget,
+        chosen.history_budget,
         serves_apis,
         chosen.namespace_label if chosen.confine_queries else None,
         defaults,
     )
-    return ReplicasRole(runtime, ReplicaSources(reader, servers, inbox), options)
+    return ReplicasRole(runtime, ReplicaSources(reader, servers, clients, inbox), options)
 
 
 async def nodes_role(

@@ -55,6 +55,8 @@ class ReplicaSettings(Model):
     """The most such writes a second."""
     query_budget: float = Field(50, gt=0)
     """The most queries a second, to each server."""
+    history_budget: float = Field(5, gt=0)
+    """The most range queries a second, to each server, for forecasts and Capacity targets."""
     confine_queries: bool = False
     """Add the Autoscaler's namespace to every selector of its queries."""
     namespace_label: str = Field("namespace", min_length=1)

@@ -33,13 +33,19 @@ class WorkerFailed(Exception):
 class Worker(Generic[S]):
     """One call at a time. If the process dies or a call is cancelled, the next call gets a new object."""
 
-    def __init__(self, make: Callable[[], S]) -> None:
+    def __init__(self, make: Callable[[], S], *, niceness: int = 0) -> None:
+        """With a `niceness`, the process gives way to this one when they want the same core."""
         self._make = make
+        self._niceness = niceness
         self._process: asyncio.subprocess.Process | None = None
 
     @property
     def is_running(self) -> bool:
         return self._process is not None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
 
     async def call(self, method: Callable[Concatenate[S, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
@@ -50,6 +56,7 @@ class Worker(Generic[S]):
                     "-P",
                     "-m",
                     __name__,
+                    str(self._niceness),
                     stdin=pipe,
                     stdout=pipe,
                     env=os.environ | _ONE_THREAD,
@@ -89,7 +96,9 @@ async def _exchange(process: asyncio.subprocess.Process, call: object) -> Any:
     return pickle.loads(await process.stdout.readexactly(length))
 
 
-def _serve() -> None:
+def _serve(niceness: int) -> None:
+    with suppress(OSError):  # a seccomp profile may forbid it
+        os.nice(niceness)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent handles it
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
@@ -110,4 +119,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(int(sys.argv[1]))

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import threading
 
 import pytest
@@ -25,3 +26,9 @@ async def test_a_cancelled_call_ends_the_process():
     endless.cancel()
     await asyncio.wait([endless])
     assert not worker.is_running
+
+
+async def test_a_nice_worker_has_a_lower_priority():
+    worker = Worker(int, niceness=3)
+    assert await worker.call(os.nice) == min(os.nice(0) + 3, 19)
+    await worker.stop()

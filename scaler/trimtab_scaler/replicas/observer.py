@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -66,6 +67,14 @@ class Observer:
         readings = [await reads[0]] if len(reads) == 1 else list(await asyncio.gather(*reads))
         cap = readings.pop() if spec.max_replicas_from else None
         return replace(counts, pods=pods, readings=readings, strangers=strangers, cap=cap)
+
+    def matching(self, scale: Scale) -> list[Any]:
+        """The pods that the scale selects, whoever owns them. None, if it has no usable selector."""
+        try:
+            selector = _parse_selector(scale.selector)
+        except SelectorError:
+            return []
+        return self.pods.select(scale.metadata.namespace, selector) if selector else []
 
     async def verified(self, spec: AutoscalerSpec, observation: Observation) -> Observation:
         """With each reading checked against its raw series."""

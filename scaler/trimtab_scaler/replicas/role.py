@@ -3,22 +3,29 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from trimtab_core.budget import Budget
 from trimtab_core.exposition import Series
 from trimtab_core.kube.cache import WatchCache, by_label, first_fault
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import Key, MetadataOnly, key_of
-from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import HPAS, PODS
 from trimtab_core.kube.scale import Scales
 from trimtab_core.prometheus.batching import Batcher
+from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
 from trimtab_core.serving import background
 from trimtab_scaler.alerts.inbox import AlertInbox
+from trimtab_scaler.forecast.advisor import Advisor
+from trimtab_scaler.forecast.dispatcher import Dispatcher
+from trimtab_scaler.forecast.feed import Supplies
+from trimtab_scaler.forecast.past import Past
 from trimtab_scaler.replicas.cluster_size import ClusterSizes
+from trimtab_scaler.replicas.demand import demand_for
 from trimtab_scaler.replicas.drains import Drains
 from trimtab_scaler.replicas.metrics import FAMILIES
 from trimtab_scaler.replicas.observer import Observer
@@ -28,6 +35,7 @@ from trimtab_scaler.replicas.reader import MetricReader
 from trimtab_scaler.replicas.rivals import Hpa, Rivals, by_target
 from trimtab_scaler.replicas.routing import MetricRouter
 from trimtab_scaler.replicas.rules import Defaults
+from trimtab_scaler.replicas.startup import PodWithRestarts
 from trimtab_scaler.replicas.tracker import Surroundings, Tracker
 from trimtab_scaler.replicas.verifier import Verifier
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
@@ -43,6 +51,8 @@ class ReplicaOptions:
     status_refresh_seconds: float
     status_budget: float
     """Writes a second, over all Autoscalers, that only refresh values."""
+    history_budget: float
+    """Range queries a second, to each server."""
     serves_apis: bool
     namespace_label: str | None
     defaults: Defaults = field(default_factory=Defaults)
@@ -53,6 +63,8 @@ class ReplicaSources:
     own_rules: MetricReader
     servers: Mapping[str | None, Batcher]
     """None is the default server."""
+    clients: Mapping[str | None, PrometheusClient]
+    """The same servers, for their history."""
     inbox: AlertInbox | None
 
 
@@ -64,7 +76,7 @@ class ReplicasRole:
         self._workloads = LazyCaches(kube, clock, MetadataOnly)
         self._autoscalers = WatchCache(kube, AUTOSCALERS, Stored, clock=clock, index=by_target)
         hpas = WatchCache(kube, HPAS, Hpa, clock=clock, index=by_target)
-        pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)
+        pods: WatchCache[Any] = WatchCache(kube, PODS, PodWithRestarts, clock=clock, index=by_label)
         router = MetricRouter(kube, discovery, clock, sources.own_rules, serves_apis=options.serves_apis)
         self._caches: list[WatchCache[Any]] = [self._autoscalers, hpas, pods, router.api_services]
         self._clock = clock
@@ -86,14 +98,27 @@ class ReplicasRole:
         ]
         self._watches += [sources.inbox.cache] if sources.inbox else []
         verifier = Verifier(sources.servers, pods, clock)
+        observer = Observer(
+            pods, Ownership(discovery, self._workloads), router, self._queries, sizes, verifier
+        )
+        supplies = Supplies(
+            find_demand=partial(demand_for, queries=self._queries, reader=router),
+            pasts={
+                name: Past(client, Budget(clock, options.history_budget, burst_seconds=0))
+                for name, client in sources.clients.items()
+            },
+            dispatcher=Dispatcher(clock),
+            defaults=options.defaults,
+            clock=clock,
+        )
+        self._advisor = Advisor(supplies, observer.matching)
         self._surroundings = Surroundings(
             kube=kube,
             autoscalers=self._autoscalers,
             cache_fault=lambda: first_fault(self._caches),
             scales=Scales(kube.lane(), discovery, self._workloads),
-            observer=Observer(
-                pods, Ownership(discovery, self._workloads), router, self._queries, sizes, verifier
-            ),
+            observer=observer,
+            advisor=self._advisor,
             rivals=Rivals(self._autoscalers, hpas, router.api_services, scaled_objects),
             drains=drains,
             writer=self._leadership.writer,
@@ -119,7 +144,8 @@ class ReplicasRole:
 
     async def _lead(self) -> None:
         try:
-            await self._runner.run(map(key_of, self._autoscalers.values()))
+            async with self._advisor.running():
+                await self._runner.run(map(key_of, self._autoscalers.values()))
         finally:
             self._trackers.clear()  # a successor will move on from here, so this memory would be stale
 
@@ -130,10 +156,11 @@ class ReplicasRole:
     async def _reconcile(self, key: Key) -> float | None:
         stored = self._autoscalers.get(*key)
         if stored is None or stored.metadata.deletion_timestamp:
-            self._trackers.pop(key, None)
+            self._drop(key)
             return None
         tracker = self._trackers.get(key)
         if tracker is None or tracker.uid != stored.metadata.uid:
+            self._drop(key)
             tracker = self._trackers[key] = Tracker(stored, self._surroundings)
         try:
             await tracker.run_pass(stored)
@@ -148,6 +175,10 @@ class ReplicasRole:
         period = self._period_seconds
         wait = (tracker.phase - self._clock.monotonic()) % period
         return wait if wait > period / 10 else wait + period  # a timer can be early
+
+    def _drop(self, key: Key) -> None:
+        if tracker := self._trackers.pop(key, None):
+            tracker.counsel.close()
 
     def _phase(self, key: Key, spec: AutoscalerSpec | None) -> float:
         """Autoscalers that can share a query tick together, and the rest are spread over the period."""

@@ -15,6 +15,8 @@ from trimtab_core.kube.objects import key_of
 from trimtab_core.kube.scale import Scale, Scales
 from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
+from trimtab_scaler.forecast.advice import Choice
+from trimtab_scaler.forecast.advisor import Advisor, Counsel
 from trimtab_scaler.replicas import findings, wording
 from trimtab_scaler.replicas.decide import Basis, Decision, basis_without_metrics, decide
 from trimtab_scaler.replicas.drains import Drains
@@ -44,6 +46,7 @@ class Surroundings:
     cache_fault: Callable[[], str | None]
     scales: Scales
     observer: Observer
+    advisor: Advisor
     rivals: Rivals
     drains: Drains
     writer: Writer
@@ -68,6 +71,8 @@ class Tracker:
         status = stored.read_status(AutoscalerStatus)
         self._memory = restore_memory(status)
         self._history = _history_of(status)
+        startup_seconds = next((each.startup_seconds for each in status.forecast), None)
+        self.counsel = Counsel(surroundings.advisor, startup_seconds)
         self._has_doubts = False
         self._other_manager: str | None = None
         self._reported: object = None
@@ -116,6 +121,7 @@ class Tracker:
             self._other_manager = await other_manager(around.kube, scale)
         if basis_without_metrics(spec, observation, memory) is None:
             observation = await around.observer.observe(spec, scale, observation)
+        observation = self.counsel.advised(spec, scale, observation, now)
         decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
 
         asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
@@ -127,6 +133,7 @@ class Tracker:
             observation = await around.observer.verified(spec, observation)
             self._has_doubts = any(reading.doubt for reading in observation.readings)
             decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
+        self.counsel.offer(scale, observation, now)
         return observation, decision
 
     async def _rival(self, spec: AutoscalerSpec, scale: Scale) -> Finding | None:
@@ -134,6 +141,7 @@ class Tracker:
 
     async def _give_up(self, reason: str, message: str) -> None:
         self._memory = self._memory.blinded(self._around.clock.now())
+        self.counsel.rest()
         self.metrics.gave_up(self.spec)
         await self._report(None, [unable(reason, message)])
 
@@ -177,11 +185,13 @@ class Tracker:
         return found
 
     async def _report(self, outcome: Outcome | None, found: list[Finding]) -> None:
-        """At once when the count, the winner, a condition or saved memory changes. Values alone wait."""
+        """At once when the count, a condition, a choice, what is expected or saved memory changes. Values
+        alone wait."""
         around, metadata = self._around, self._stored.metadata
         decision = outcome.decision if outcome else None
         counts = (decision.current, decision.desired) if decision else None
-        news = (metadata.generation, metadata.annotations, counts, found, self._memory.saved)
+        plans = (decision.expected, _choices(decision)) if decision else None
+        news = (metadata.generation, metadata.annotations, counts, plans, found, self._memory.saved)
         now = around.clock.monotonic()
         if news != self._reported or now >= self._refresh_at:
             for warning in findings.warnings(found, decision):
@@ -198,6 +208,10 @@ class Tracker:
         status = build_status(self._history, self._stored, outcome, found, memory, around.clock.now())
         self._stored = await write_status(around.writer, around.autoscalers, self._stored, status)
         self._history = _history_of(status)
+
+
+def _choices(decision: Decision) -> list[Choice]:
+    return [each.advice.choice for each in decision.guidance.advised] if decision.guidance else []
 
 
 def _history_of(status: AutoscalerStatus) -> AutoscalerStatus:
