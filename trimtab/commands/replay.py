@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +128,9 @@ def replay(**flags: Any) -> None:
         raise click.UsageError("Give a manifest: an Autoscaler or a HorizontalPodAutoscaler.")
     if flags["trace"] == Path("-") and Path("-") in flags["manifests"]:
         raise click.UsageError("Standard input can hold the trace or a manifest, not both.")
+
+    # Before numpy loads: on the learner's small matrices, more threads only spin, for three times the CPU.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     from trimtab.replaying.command import replay_command
     from trimtab.replaying.options import Options
