@@ -36,6 +36,7 @@ def render(replay: Replay) -> str:
         "headline": said.headline,
         "detail": said.detail,
         "runs": runs_table(replay),
+        "gap_key": tag("li", tag("span", class_="key gap"), "No data") if np.isnan(replay.load).any() else "",
         "toggles": join(*(_toggle(replay, index) for index in range(len(replay.runs)))),
         "shortfalls": join(*(shortfalls_table(replay, *each) for each in enumerate(found))),
         "tradeoff": tradeoff(replay),

@@ -1,4 +1,4 @@
-"""Numbers and times as the page writes them."""
+"""Numbers and times as a replay's reports write them."""
 
 import numpy as np
 

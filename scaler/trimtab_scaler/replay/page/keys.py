@@ -23,4 +23,4 @@ def shape(index: int, runs: int) -> Html:
 
 
 def key(drawing: Html) -> Html:
-    return tag("svg", drawing, viewBox="-9 -9 18 18", class_="key", aria_hidden="true")
+    return tag("svg", drawing, viewBox="-9.5 -9.5 19 19", class_="key", aria_hidden="true")

@@ -47,8 +47,8 @@ def _difference(value: float, baseline: float, is_baseline: bool) -> Html:
         return tag("small", "baseline")
     if value == baseline:
         return tag("small", "same")
-    amount = f"{change(value, baseline)} " if baseline else ""
-    return tag("small", amount, "fewer" if value < baseline else "more")
+    by = f"{change(value, baseline)} " if baseline else ""
+    return tag("small", by, "fewer" if value < baseline else "more")
 
 
 def shortfalls_table(replay: Replay, index: int, found: Sequence[Shortfall]) -> Html:
@@ -61,7 +61,7 @@ def shortfalls_table(replay: Replay, index: int, found: Sequence[Shortfall]) -> 
         )
     rows = [_shortfall_row(replay, shortfall) for shortfall in found[:_LISTED]]
     if rest := found[_LISTED:]:
-        together = percent(sum(shortfall.unserved for shortfall in rest))
+        together = _aligned_percent(sum(shortfall.unserved for shortfall in rest))
         rows.append(
             tag("tr", tag("td", f"{len(rest):,} more", colspan=3), tag("td", together), class_="rest")
         )
@@ -73,10 +73,14 @@ def _shortfall_row(replay: Replay, shortfall: Shortfall) -> Html:
     began, ended = (replay.start + step * replay.period_seconds for step in (shortfall.first, shortfall.end))
     link = tag("a", moment(began), href=f"#{format_time(began)}/{format_time(ended)}")
     depth = f"{shortfall.depth:.0%}" if shortfall.depth >= 0.01 else "<1%"
-    figures = (duration(ended - began), depth, percent(shortfall.unserved))
+    figures = (duration(ended - began), depth, _aligned_percent(shortfall.unserved))
     return tag(
         "tr", tag("th", link, scope="row"), *(tag("td", figure) for figure in figures), class_="shortfall"
     )
+
+
+def _aligned_percent(share: float) -> str:
+    return f"{share:.4%}" if share >= 1e-6 else percent(share)
 
 
 def suggestion(plain: PlainHpa | None, objective: float) -> Html:

@@ -11,7 +11,7 @@ from trimtab_scaler.replay.result import PlainHpa, Replay, Score
 
 _LEAST_DECADE = -6
 _ZERO_AT, _LOG_FROM, _LOG_TO = 3, 19, 97  # zero has no logarithm, so it has a column of its own
-_RING = tag("circle", r=7.5, class_="ring")
+_RING = tag("circle", r=8.5, class_="ring")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ def tradeoff(replay: Replay) -> Html:
 def _decades(shares: Sequence[float]) -> range:
     """Powers of ten around the shares, with room for the frontier on both sides."""
     powers = [max(math.log10(share), _LEAST_DECADE) for share in shares if share] or [-3]
-    low, high = math.floor(min(powers) - 0.5), math.ceil(max(powers) + 0.5)
+    low, high = math.floor(min(powers) - 0.7), math.ceil(max(powers) + 0.5)
     return range(max(low, _LEAST_DECADE), min(high, 0) + 1)
 
 
@@ -87,9 +87,16 @@ def _grid(axes: _Axes) -> Iterator[Html]:
         is_crowded = len(shares) > 4 and index % 2
         yield tag("line", x1=x, x2=x, y2="100%", class_="grid")
         yield tag(
-            "text", percent(share), x=x, y="100%", dy=18, class_="middle wide" if is_crowded else "middle"
+            "text",
+            percent(share),
+            x=x,
+            y="100%",
+            dy=18,
+            class_="middle wide" if is_crowded else "middle",
         )
-    yield tag("text", "Pod-hours", x=-52, y=-16, class_="title")
+    if axes.has_zero:
+        yield tag("rect", x=f"{(_ZERO_AT + _LOG_FROM) / 2}%", y=-1, width=6, height="101%", class_="break")
+    yield tag("text", "Pod-hours", x=-52, y=-20, class_="title")
     yield tag("text", "Unserved load (log scale)", x="50%", y="100%", dy=40, class_="middle title")
 
 
@@ -97,12 +104,13 @@ def _objective(axes: _Axes, objective: float) -> Iterator[Html]:
     x = f"{axes.x(objective)}%"
     yield tag("rect", width=x, height="100%", class_="within")
     yield tag("line", x1=x, x2=x, y2="100%", class_="objective")
-    anchor = "start" if axes.x(objective) < 50 else "end"
-    yield tag("text", f"Objective {percent(objective)}", x=x, y=-4, text_anchor=anchor, class_="title")
+    anchor = "start" if axes.x(objective) < 35 else "middle" if axes.x(objective) < 75 else "end"
+    yield tag("text", f"Objective {percent(objective)}", x=x, y=-6, text_anchor=anchor, class_="title")
 
 
 def _frontier(axes: _Axes, frontier: Sequence[PlainHpa]) -> Iterator[Html]:
-    points = " ".join(f"{axes.x(plain.score.unserved)},{axes.y(plain.score.pod_hours)}" for plain in frontier)
+    joined = [plain.score for plain in frontier if plain.score.unserved]  # no line crosses the axis's break
+    points = " ".join(f"{axes.x(score.unserved)},{axes.y(score.pod_hours)}" for score in joined)
     line = tag("polyline", points=points, class_="frontier")
     yield tag("svg", line, viewBox="0 0 100 100", preserveAspectRatio="none")
     for plain in frontier:

@@ -17,40 +17,42 @@ class Verdict:
 
 
 def verdict(replay: Replay) -> Verdict:
-    """The last run is the baseline. Of several others, it speaks of the best."""
-    *manifests, baseline = replay.runs
+    """Of several manifests, it speaks of the best."""
     if not (replay.load[replay.scored_from :] > 0).any():
-        return Verdict(
-            "There was no load to serve", "Every scored step is zero or a gap, so only cost differs."
-        )
-    run = min(
-        manifests or [baseline],
-        key=lambda run: (max(run.score.unserved, replay.objective), run.score.pod_hours),
-    )
-    sentences = [_against_objective(run.score, replay.objective), _against_plain(run.score, replay)]
+        return Verdict("There was no load to serve", "It was zero or missing, so only cost differs.")
+    *manifests, stock = replay.runs
+    objective = replay.objective
+    run = min(manifests or [stock], key=lambda run: (max(run.score.unserved, objective), run.score.pod_hours))
+    if not manifests:
+        headline = f"{run.name} uses {number(run.score.pod_hours)} pod-hours"
+        return Verdict(headline, f"It leaves {_share(run.score)} of the load unserved.")
+    sentences = [
+        f"It leaves {_share(run.score)} of the load unserved, and the {stock.name} {_share(stock.score)}; "
+        f"the objective is {percent(objective)}.",
+        _against_plain(run.score, replay),
+    ]
     if len(manifests) > 1:
-        best = "is the cheapest that meets" if run.score.unserved <= replay.objective else "comes nearest to"
+        best = "is the cheapest that meets" if run.score.unserved <= objective else "comes nearest to"
         sentences.insert(0, f"Of the {len(manifests)} manifests, it {best} the objective.")
-    alone = f"{run.name} uses {number(run.score.pod_hours)} pod-hours"
-    return Verdict(_against_baseline(run, baseline) if manifests else alone, " ".join(sentences))
+    return Verdict(_headline(run, stock, objective), " ".join(sentences))
 
 
-def _against_baseline(run: Run, baseline: Run) -> str:
-    ours, theirs = run.score, baseline.score
+def _headline(run: Run, stock: Run, objective: float) -> str:
+    ours, theirs = run.score, stock.score
     cost = _compare(ours.pod_hours, theirs.pod_hours, _SAME_COST)
     service = _compare(ours.unserved, theirs.unserved, _SAME_UNSERVED)
-    joint = "but" if cost * service < 0 else "and"
-    if service:
-        served = f"leaves {'less' if service < 0 else 'more'} load unserved"
+    if not service:
+        served = "and serves as much of the load"
+    elif cost < 0 < service and ours.unserved <= objective:
+        served = "and still meets the objective"
     else:
-        served = "serves the load as well" if ours.unserved else "serves all the load too"
-    return f"{run.name} costs {_cost(ours, theirs)} {baseline.name}, {joint} {served}"
+        joint = "but" if cost * service < 0 else "and"
+        served = f"{joint} leaves {'less' if service < 0 else 'more'} load unserved"
+    return f"{run.name} costs {_cost(ours, theirs)} the {stock.name}, {served}"
 
 
-def _against_objective(score: Score, objective: float) -> str:
-    outcome = "within" if score.unserved <= objective else "which misses"
-    left = percent(score.unserved) if score.unserved else "none"
-    return f"It leaves {left} of the load unserved, {outcome} the objective of {percent(objective)}."
+def _share(score: Score) -> str:
+    return percent(score.unserved) if score.unserved else "none"
 
 
 def _against_plain(score: Score, replay: Replay) -> str:
@@ -64,8 +66,8 @@ def _cost(ours: Score, theirs: Score) -> str:
     order = _compare(ours.pod_hours, theirs.pod_hours, _SAME_COST)
     if not order:
         return "the same as"
-    amount = f"{change(ours.pod_hours, theirs.pod_hours)} " if theirs.pod_hours else ""
-    return f"{amount}{'less' if order < 0 else 'more'} than"
+    by = f"{change(ours.pod_hours, theirs.pod_hours)} " if theirs.pod_hours else ""
+    return f"{by}{'less' if order < 0 else 'more'} than"
 
 
 def _compare(ours: float, theirs: float, tolerance: float) -> int:

@@ -12,7 +12,7 @@ function onDrag(canvas, { move, drop, hover }) {
     move(from, from);
   });
   canvas.addEventListener("pointermove", (event) => (from === null ? hover?.(event) : move(from, event.offsetX)));
-  canvas.addEventListener("pointerup", (event) => from !== null && drop(from, event));
+  canvas.addEventListener("pointerup", (event) => from !== null && drop?.(from, event));
   canvas.addEventListener("lostpointercapture", () => (from = null));
 }
 
@@ -25,7 +25,7 @@ function shortfallAt({ offsetX: x, offsetY: y }) {
 onDrag(plot, {
   hover(event) {
     plot.style.cursor = shortfallAt(event) ? "zoom-in" : "";
-    showReadout(event.offsetX);
+    showReadout(event);
   },
   move(from, to) {
     readout.hidden = true;
@@ -36,7 +36,7 @@ onDrag(plot, {
     const shortfall = shortfallAt(event);
     if (Math.abs(to - from) >= DRAG_PIXELS) view.show(stepAt(Math.min(from, to)), stepAt(Math.max(from, to)));
     else if (shortfall) view.showAround(shortfall.first, shortfall.end);
-    else showReadout(to);
+    else showReadout(event);
   },
 });
 plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && hideReadout());
@@ -56,7 +56,6 @@ onDrag(overview, {
     if (!held.isPicking) view.move(now - held.offset - view.from);
     else if (Math.abs(to - from) >= DRAG_PIXELS) view.show(Math.min(pressed, now), Math.max(pressed, now));
   },
-  drop() {},
 });
 overview.addEventListener("lostpointercapture", () => (held = null));
 
@@ -108,6 +107,7 @@ function follow(hash) {
 
 for (const link of document.querySelectorAll(".shortfall a")) {
   link.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     follow(link.hash);
     byId("timeline").scrollIntoView({ block: "nearest" });

@@ -82,7 +82,7 @@ function drawArea({ pen, x }, y, columns) {
   pen.fill();
 }
 
-function label(on, text, left, right, y) {
+function writeIfItFits(on, text, left, right, y) {
   if (on.pen.measureText(text).width + 8 < right - left) write(on, text, (left + right) / 2, y, "center");
 }
 
@@ -93,7 +93,7 @@ function drawGaps(on, columns, bottom) {
     for (let x = left; x < right; x += 4) box(on, cssValue("--ink"), x, bottom - 2, 2, 2);
   }
   for (const stretch of stretches(columns, ({ high }) => Number.isNaN(high))) {
-    label(on, "No data", on.x(stretch[0].first), on.x(stretch.at(-1).end), bottom - 14);
+    writeIfItFits(on, "No data", on.x(stretch[0].first), on.x(stretch.at(-1).end), bottom - 14);
   }
 }
 
@@ -102,7 +102,7 @@ function drawAxes(on, y, top, bottom) {
     box(on, cssValue("--ink"), LEFT, Math.round(y(value)), on.width, 1, value ? 0.07 : 0.4);
     write(on, compact(value), LEFT - 8, y(value), "right");
   }
-  for (const { time, label } of timeTicks(timeOf(view.from), timeOf(view.to), plotWidth() / 76)) {
+  for (const { time, label } of timeTicks(timeOf(view.from), timeOf(view.to), plotWidth() / 84)) {
     const x = Math.round(on.x(stepOf(time)));
     box(on, cssValue("--ink"), x, bottom, 1, 4, 0.4);
     if (x + on.pen.measureText(label).width / 2 < on.width) write(on, label, x, bottom + 14, "center");
@@ -154,7 +154,7 @@ function drawPlot() {
 
   const scored = on.x(replay.scoredFrom);
   box(on, cssValue("--shade"), LEFT, TOP - 18, scored - LEFT, bottom - TOP + 18);
-  label(on, "History, not scored", LEFT, scored, TOP - 6);
+  writeIfItFits(on, "History, not scored", LEFT, scored, TOP - 6);
   drawArea(on, y, loads);
   drawAxes(on, y, top, bottom);
   drawGaps(on, loads, bottom);

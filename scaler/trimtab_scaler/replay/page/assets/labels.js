@@ -9,6 +9,7 @@ const TICK_SECONDS = [
 ];
 
 const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format;
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 }).format;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
 function calendar(time) {
@@ -36,6 +37,6 @@ function timeTicks(from, to, most) {
 // Round values from zero up to `top`.
 function valueTicks(top) {
   const power = 10 ** Math.floor(Math.log10(top / 6));
-  const every = power * [1, 2, 5, 10, 20].find((factor) => power * factor * 6 >= top);
+  const every = power * [1, 2, 2.5, 5, 10, 20].find((factor) => power * factor * 6 >= top);
   return Array.from({ length: Math.floor(top / every) + 1 }, (_, i) => i * every);
 }

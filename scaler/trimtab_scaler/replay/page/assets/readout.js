@@ -25,12 +25,13 @@ function runRow(run, step) {
   const starting = run.starting[step] ? ` + ${run.starting[step]} starting` : "";
   return element("tr", [
     element("th", [run.toggle.firstChild.cloneNode(true)]),
-    element("td", [precise(run.capacity[step]), isShort ? " short" : ""], isShort ? "short" : ""),
+    element("td", [precise(run.capacity[step])]),
     element("td", [`${run.ready[step]} ready${starting}`], "aside"),
+    ...(isShort ? [element("td", [`short by ${rough(load[step] - run.capacity[step])}`], "short")] : []),
   ]);
 }
 
-function showReadout(x) {
+function showReadout({ offsetX: x, offsetY: y }) {
   const step = busiestStepAt(x);
   const { weekday, date, second } = calendar(timeOf(step));
   const loadRow = element("tr", [
@@ -45,6 +46,7 @@ function showReadout(x) {
   readout.hidden = false;
   const beside = x > plot.clientWidth / 2 ? x - 14 - readout.offsetWidth : x + 14;
   readout.style.left = `${clamp(beside, 0, plot.clientWidth - readout.offsetWidth)}px`;
+  readout.style.top = `${y > lanesTop() ? lanesTop() - AXIS - 24 - readout.offsetHeight : y + 16}px`;
 }
 
 function showCursor(from, to) {
