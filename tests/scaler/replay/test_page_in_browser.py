@@ -78,7 +78,7 @@ async def test_a_month_keeps_its_spike_its_gap_and_its_history(tab, show):
     assert await ink(tab, await at_day(tab, 10.5, down=low)) < 30
 
     for day, words in {
-        15: ["Tue 20 Jan, 00:00:00 UTC", "1,234", "3 ready", "short by 930"],
+        15: ["Tue 20 Jan, 00:00:00 UTC", "1,234", "3 ready", "short by 934"],
         10.5: ["no data"],
         1: ["not scored", "250"],
     }.items():
@@ -123,6 +123,22 @@ async def test_a_shortfall_is_a_click_away(tab, show):
     await tab.evaluate("location.hash = document.querySelector('.shortfall a').hash")
     await tab.until("document.getElementById('range').value.startsWith('28 Jan')")
     assert await in_sight(tab) == worst
+
+
+async def test_a_finger_reads_and_zooms(tab, show):
+    async def touch(*days):
+        for index, day in enumerate(days):
+            kind = "touchMove" if index else "touchStart"
+            await tab.call("Input.dispatchTouchEvent", type=kind, touchPoints=[await at_day(tab, day)])
+        await tab.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        await tab.until("true")
+
+    await show(month(), width=360, height=700)
+    await touch(15)
+    assert await tab.evaluate("document.getElementById('readout').checkVisibility()")
+    assert "1,234" in await tab.text("#readout")
+    await touch(5.5, 8, 10.5)
+    assert await in_sight(tab) == "10 Jan to 15 Jan 2026, UTC"
 
 
 async def test_a_run_can_be_hidden(tab, show):

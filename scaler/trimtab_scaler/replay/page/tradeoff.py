@@ -51,8 +51,9 @@ def tradeoff(replay: Replay) -> Html:
         legend.append(tag("li", key(tag("path", d="M-9 0H9", class_="frontier")), "Best plain HPAs"))
     plot = tag(
         "svg",
-        *_objective(axes, replay.objective),
+        tag("rect", width=f"{axes.x(replay.objective)}%", height="100%", class_="within"),
         *_grid(axes),
+        *_objective(axes, replay.objective),
         *_frontier(axes, frontier),
         *(_point(axes, *run) for run in reversed(runs)),
         role="img",
@@ -102,7 +103,6 @@ def _grid(axes: _Axes) -> Iterator[Html]:
 
 def _objective(axes: _Axes, objective: float) -> Iterator[Html]:
     x = f"{axes.x(objective)}%"
-    yield tag("rect", width=x, height="100%", class_="within")
     yield tag("line", x1=x, x2=x, y2="100%", class_="objective")
     anchor = "start" if axes.x(objective) < 35 else "middle" if axes.x(objective) < 75 else "end"
     yield tag("text", f"Objective {percent(objective)}", x=x, y=-6, text_anchor=anchor, class_="title")
@@ -118,7 +118,7 @@ def _frontier(axes: _Axes, frontier: Sequence[PlainHpa]) -> Iterator[Html]:
             f"Target {number(plain.target)}, scale-down window {duration(plain.window_seconds)}, "
             f"minimum {plain.min_replicas}"
         )
-        yield _point(axes, tag("circle", r=2, class_="dot"), settings, plain.score)
+        yield _point(axes, tag("circle", r=1.5, class_="dot"), settings, plain.score)
 
 
 def _point(axes: _Axes, drawing: Html, name: str, score: Score) -> Html:

@@ -9,6 +9,7 @@ const LANE = 20;
 
 const cssValue = (name, element = plot) => getComputedStyle(element).getPropertyValue(name);
 const colourOf = (run) => cssValue("--run", run.toggle);
+const snap = (place) => Math.round(place * devicePixelRatio) / devicePixelRatio;
 const plotWidth = () => plot.clientWidth - LEFT;
 const lanesTop = () => plot.clientHeight - LANE * runs.length;
 
@@ -21,8 +22,7 @@ function surface(canvas, from, to) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `${cssValue("font-size")} ${cssValue("font-family")}`;
   pen.textBaseline = "middle";
-  pen.lineJoin = "bevel";
-  const x = (step) => LEFT + clamp((step - from) / (to - from), 0, 1) * (width - LEFT);
+  const x = (step) => snap(LEFT + clamp((step - from) / (to - from), 0, 1) * (width - LEFT));
   return { pen, width, height, x };
 }
 
@@ -50,36 +50,28 @@ function stretches(columns, test) {
   return found;
 }
 
-// Every column is crossed from its least value to its greatest, in the direction that the line is heading.
+// Lines and areas are made of rectangles: as a path, a noisy month takes seconds to fill in without a GPU.
 function drawLine({ pen, x }, y, columns, colour, width) {
-  pen.beginPath();
-  let last = NaN;
-  for (const { first, end, low, high } of columns) {
-    const [enter, leave] = last > (low + high) / 2 ? [high, low] : [low, high];
-    if (!Number.isNaN(low)) {
-      if (Number.isNaN(last)) pen.moveTo(x(first), y(enter));
-      else pen.lineTo(x(first), y(enter));
-      pen.lineTo(x(end), y(leave));
-    }
-    last = leave;
+  const stroke = (left, right, high, low) =>
+    pen.fillRect(left - width / 2, y(high) - width / 2, right - left + width, y(low) - y(high) + width);
+  pen.fillStyle = colour;
+  let last = null;
+  for (const column of columns) {
+    const { first, end, low, high } = column;
+    const inset = low < high ? Math.min(width, x(end) - x(first)) / 2 : 0; // a spike is no wider than the line
+    if (!Number.isNaN(low)) stroke(x(first) + inset, x(end) - inset, high, low);
+    if (last?.high < low) stroke(x(first), x(first), low, last.high);
+    if (last?.low > high) stroke(x(first), x(first), last.low, high);
+    last = column;
   }
-  pen.strokeStyle = colour;
-  pen.lineWidth = width;
-  pen.stroke();
 }
 
 function drawArea({ pen, x }, y, columns) {
-  pen.beginPath();
-  for (const stretch of stretches(columns, ({ high }) => !Number.isNaN(high))) {
-    pen.moveTo(x(stretch[0].first), y(0));
-    for (const { first, end, high } of stretch) {
-      pen.lineTo(x(first), y(high));
-      pen.lineTo(x(end), y(high));
-    }
-    pen.lineTo(x(stretch.at(-1).end), y(0));
-  }
   pen.fillStyle = cssValue("--area");
-  pen.fill();
+  for (const { first, end, high } of columns) {
+    const width = Math.max(x(end) - x(first), 1 / devicePixelRatio);
+    if (high > 0) pen.fillRect(x(first), y(high), width, y(0) - y(high));
+  }
 }
 
 function writeIfItFits(on, text, left, right, y) {
@@ -102,7 +94,7 @@ function drawAxes(on, y, top, bottom) {
     box(on, cssValue("--ink"), LEFT, Math.round(y(value)), on.width, 1, value ? 0.07 : 0.4);
     write(on, compact(value), LEFT - 8, y(value), "right");
   }
-  for (const { time, label } of timeTicks(timeOf(view.from), timeOf(view.to), plotWidth() / 84)) {
+  for (const { time, label } of timeTicks(timeOf(view.from), timeOf(view.to), plotWidth() / 76)) {
     const x = Math.round(on.x(stepOf(time)));
     box(on, cssValue("--ink"), x, bottom, 1, 4, 0.4);
     if (x + on.pen.measureText(label).width / 2 < on.width) write(on, label, x, bottom + 14, "center");
@@ -113,18 +105,14 @@ const inSight = (run) => run.shortfalls.filter(({ first, end }) => end > view.fr
 
 // The load that a run left unserved, in its colour.
 function drawUnserved(on, y, run) {
-  on.pen.beginPath();
+  const colour = colourOf(run);
   for (const { first, end } of inSight(run)) {
     if (on.x(end) - on.x(first) < 2) continue;
     for (let step = Math.max(first, Math.floor(view.from)); step < Math.min(end, view.to); step++) {
-      if (!(load[step] > run.capacity[step])) continue;
-      on.pen.rect(on.x(step), y(load[step]), on.x(step + 1) - on.x(step), y(run.capacity[step]) - y(load[step]));
+      const [width, height] = [on.x(step + 1) - on.x(step), y(run.capacity[step]) - y(load[step])];
+      if (width > 0 && height > 0) box(on, colour, on.x(step), y(load[step]), width, height, 0.45);
     }
   }
-  on.pen.fillStyle = colourOf(run);
-  on.pen.globalAlpha = 0.45;
-  on.pen.fill();
-  on.pen.globalAlpha = 1;
 }
 
 // The deeper a shortfall, the taller its mark.
@@ -139,14 +127,14 @@ function drawLane(on, run, top) {
   on.pen.restore();
   for (const { first, end, depth } of inSight(run)) {
     const tall = 3 + (height - 3) * Math.sqrt(depth);
-    box(on, colour, on.x(first), top + height - tall, Math.max(1.5, on.x(end) - on.x(first)), tall);
+    on.pen.fillRect(on.x(first), top + height - tall, Math.max(1.5, on.x(end) - on.x(first)), tall);
   }
 }
 
 function drawPlot() {
   const on = surface(plot, view.from, view.to);
   const bottom = lanesTop() - AXIS - 18;
-  const columnsOf = (values) => summarise(values, view.from, view.to, plotWidth());
+  const columnsOf = (values) => summarise(values, view.from, view.to, plotWidth() * devicePixelRatio);
   const loads = columnsOf(load);
   const lines = shownRuns().reverse().map((run) => ({ run, columns: columnsOf(run.capacity) }));
   const top = 1.08 * (peak([loads, ...lines.map(({ columns }) => columns)].flat()) || replay.capacity);
@@ -169,12 +157,13 @@ function drawPlot() {
 
 const peak = (columns) => columns.reduce((most, { high }) => (high > most ? high : most), 0);
 
+const wholeLoad = summarise(load, 0, load.length, 2000);
+
 function drawOverview() {
   const on = surface(overview, 0, load.length);
-  const columns = summarise(load, 0, load.length, plotWidth());
-  const top = peak(columns) || 1;
+  const top = peak(wholeLoad) || 1;
   box(on, cssValue("--shade"), LEFT, 0, on.x(replay.scoredFrom) - LEFT, on.height);
-  drawArea(on, (value) => on.height - (value / top) * (on.height - 5), columns);
+  drawArea(on, (value) => on.height - (value / top) * (on.height - 5), wholeLoad);
   const [left, width] = [on.x(view.from), Math.max(3, on.x(view.to) - on.x(view.from))];
   if (!view.isWhole) box(on, cssValue("--link"), left, 0, width, on.height, 0.14);
   on.pen.strokeStyle = cssValue(view.isWhole ? "--rule" : "--link");

@@ -5,11 +5,11 @@ const TICK_SECONDS = [
   ...[1, 5, 15, 30],
   ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * 60),
   ...[1, 2, 3, 6, 12].map((hours) => hours * 3600),
-  ...[1, 2, 4, 7, 14, 28, 91, 364].map((days) => days * DAY),
+  ...[1, 2, 3, 5, 7, 14, 28, 91, 364].map((days) => days * DAY),
 ];
 
 const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format;
-const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 }).format;
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
 function calendar(time) {
@@ -28,7 +28,7 @@ function timeTicks(from, to, most) {
   const ticks = [];
   for (let time = Math.ceil(from / every) * every; time <= to; time += every) {
     const { weekday, date, minute, second } = calendar(time);
-    const day = every < 7 * DAY ? `${weekday} ${date}` : date;
+    const day = every <= DAY && most > 6 ? `${weekday} ${date}` : date;
     ticks.push({ time, label: time % DAY === 0 ? day : every < 60 ? second : minute });
   }
   return ticks;

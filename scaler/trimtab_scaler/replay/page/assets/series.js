@@ -23,7 +23,7 @@ async function readRun(packed, toggle, capacity) {
     shown: true,
     ready: pods,
     starting: await unpack(starting),
-    capacity: Float64Array.from(pods, (count) => count * capacity),
+    capacity: new Float32Array(pods).map((count) => count * capacity),
     shortfalls: Array.from(columns[0], (first, i) => ({ first, end: first + columns[1][i], depth: columns[2][i] / 100 })),
   };
 }
