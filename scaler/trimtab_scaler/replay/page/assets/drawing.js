@@ -9,21 +9,22 @@ const LANE = 20;
 
 const cssValue = (name, element = plot) => getComputedStyle(element).getPropertyValue(name);
 const colourOf = (run) => cssValue("--run", run.toggle);
-const snap = (place) => Math.round(place * devicePixelRatio) / devicePixelRatio;
 const plotWidth = () => plot.clientWidth - LEFT;
 const lanesTop = () => plot.clientHeight - LANE * runs.length;
 
 // A cleared canvas, and where a step falls on it.
 function surface(canvas, from, to) {
   const { clientWidth: width, clientHeight: height } = canvas;
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const pixel = 1 / devicePixelRatio;
+  const snap = (place) => Math.round(place / pixel) * pixel;
+  canvas.width = Math.round(width / pixel);
+  canvas.height = Math.round(height / pixel);
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `${cssValue("font-size")} ${cssValue("font-family")}`;
   pen.textBaseline = "middle";
   const x = (step) => snap(LEFT + clamp((step - from) / (to - from), 0, 1) * (width - LEFT));
-  return { pen, width, height, x };
+  return { pen, width, height, x, pixel };
 }
 
 function box({ pen }, colour, left, top, width, height, alpha = 1) {
@@ -66,10 +67,10 @@ function drawLine({ pen, x }, y, columns, colour, width) {
   }
 }
 
-function drawArea({ pen, x }, y, columns) {
+function drawArea({ pen, x, pixel }, y, columns) {
   pen.fillStyle = cssValue("--area");
   for (const { first, end, high } of columns) {
-    const width = Math.max(x(end) - x(first), 1 / devicePixelRatio);
+    const width = Math.max(x(end) - x(first), pixel);
     if (high > 0) pen.fillRect(x(first), y(high), width, y(0) - y(high));
   }
 }
@@ -105,9 +106,9 @@ const inSight = (run) => run.shortfalls.filter(({ first, end }) => end > view.fr
 
 // The load that a run left unserved, in its colour.
 function drawUnserved(on, y, run) {
+  if (view.span > 8 * plotWidth()) return; // too thin to see; the lanes mark it
   const colour = colourOf(run);
   for (const { first, end } of inSight(run)) {
-    if (on.x(end) - on.x(first) < 2) continue;
     for (let step = Math.max(first, Math.floor(view.from)); step < Math.min(end, view.to); step++) {
       const [width, height] = [on.x(step + 1) - on.x(step), y(run.capacity[step]) - y(load[step])];
       if (width > 0 && height > 0) box(on, colour, on.x(step), y(load[step]), width, height, 0.45);
