@@ -107,7 +107,7 @@ class Fleet:
         highest, lowest = _edge(1 + self._rules.up.tolerance, 1), _edge(1 - self._rules.down.tolerance, -1)
         fewest = self._as_counts(np.ceil(need / highest))
         most = self._as_counts(need / lowest) if lowest > 0 else np.full_like(fewest, self._top + 1)
-        fewest[most < fewest] = self._top + 1
+        # If the band holds no count, `fewest` is the proposal anyway.
         return fewest, np.maximum(most - fewest, 0).view(f"u{self._type.itemsize}")
 
 

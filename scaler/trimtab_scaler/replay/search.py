@@ -18,7 +18,7 @@ from trimtab_scaler.replay.scoring import Tally, readings, ready_of
 from trimtab_scaler.replicas.rules import Defaults, resolve_rules
 from trimtab_scaler.resources.autoscaler import Behavior, DirectionRules, Policy
 
-_WINDOWS = (0, 60, 300, 900, 1800, 3600)
+_WINDOWS = (0, 60, 300, 600, 1200, 1800, 3600)
 _SHARES_OF_CAPACITY = np.concatenate([np.geomspace(0.1, 0.5, 12, endpoint=False), np.linspace(0.5, 1.1, 16)])
 _SCOUTING_SECONDS = 60
 _BLOCK_CELLS = 400_000
@@ -38,7 +38,7 @@ def plain_hpas(
     seen: NDArray[np.float64] | None = None,
     progress: Callable[[float], object] = lambda share: None,
 ) -> list[PlainHpa]:
-    """About 1,700 settings, each with its exact score: 6 windows, each with 28 targets and 10 minimums.
+    """Up to 1,960 settings, each with its exact score: 7 windows, each with 28 targets and 10 minimums.
 
     Targets span 10% to 110% of the capacity, and minimums go up to the peak load. A rough run over an even
     grid comes first, so that most of them can lie close to the cheapest that meets the objective.

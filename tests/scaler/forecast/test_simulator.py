@@ -72,7 +72,7 @@ def test_it_gives_the_counts_that_decide_does(entry, batch):
 
 def compare_with_decide(entry, seed):
     rng = random.Random(f"{entry} {seed}")
-    period, scale = rng.choice([2, 5, 7, 15, 15, 60]), rng.choice([1, 1, 1, 1, 300, 1000])
+    period, scale = rng.choice([2, 5, 7, 15, 15, 60]), rng.choice([1, 1, 1, 500, 1000])
     tolerances = ["0", "0.1", "0.14", "0.18", "0.5", "1.2"] if entry == "run" else ["0"]
     behavior = {
         "scaleUp": some_direction(rng, period, ["Max", "Min"] * 4 + ["Disabled"], tolerances),
@@ -130,6 +130,22 @@ def test_a_ratio_on_the_edge_of_the_tolerance_falls_as_in_decide(tolerance, curr
     fleet = Fleet(resolve_rules(None, defaults), 15, replicas=current, min_replicas=1, max_replicas=99)
     expected = [decided(spec(METRIC, maxReplicas=99), defaults, 15, current, [total])[0] for total in totals]
     assert fleet.run(np.array([totals]) / TARGET)[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "window", "needs", "expected"),
+    [
+        pytest.param(1, 300, [9, 5, 5], [4, 5, 5], id="its proposal is not kept"),
+        pytest.param(30, 10, [math.nan, 5], [20, 5], id="its failure is no outage"),
+    ],
+)
+def test_a_step_that_restores_the_bounds_reads_no_metric(start, window, needs, expected):
+    autoscaler, needs = spec(METRIC, minReplicas=4, maxReplicas=20), np.array(needs, float)
+    fleet = Fleet(STOCK, 15, replicas=start, min_replicas=4, max_replicas=20, down_window_seconds=window)
+    assert fleet.run(needs).tolist() == expected
+    assert (
+        decided(autoscaler, Defaults(scale_down_window_seconds=window), 15, start, needs * TARGET) == expected
+    )
 
 
 def test_settings_and_input_are_broadcast_together():
