@@ -15,7 +15,7 @@ from trimtab_scaler.forecast.sliding import Counts, sliding_min
 _PIECE = 180
 _RUN_IN = 15
 _CAUTION = 1.0
-_GROWTH = 1.3
+_GROWTH = 1.15
 """A fixed minimum does not follow a load that grows, so it is also judged as if the load had."""
 
 
@@ -45,8 +45,7 @@ def backtest(demand: Floats, floors: Floors, minimums: NDArray[np.int64], goal: 
     load = np.where(is_scored, demand, 0)
 
     days = -(-len(load) // DAY)
-    outgrown = minimums / _GROWTH
-    levels, places = np.unique([minimums, outgrown], return_inverse=True)
+    levels, places = np.unique(np.append(minimums, minimums / _GROWTH).astype(float), return_inverse=True)
     by_day = np.zeros((len(levels), floors.shape[1], days))
     for shift, share in ((math.floor(delay), 1 - delay % 1), (math.ceil(delay), delay % 1)):
         late = shift - starting
@@ -85,7 +84,7 @@ def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
     return fleet.run_floors(pieces)[run_in:].transpose(1, 0, 2).reshape(-1, floors.shape[1])[: len(demand)]
 
 
-def _shortfalls(load: Floats, ready: Counts, minimums: NDArray[np.int64], days: int) -> NDArray[np.float64]:
+def _shortfalls(load: Floats, ready: Counts, minimums: NDArray[np.float64], days: int) -> NDArray[np.float64]:
     """A minimum only lifts the count, so all are judged from one run, on the few minutes that fell short."""
     minutes, lanes = np.divmod(np.flatnonzero(ready < load[:, np.newaxis]), ready.shape[1])
     wanted, served, totals = load[minutes], ready[minutes, lanes], []

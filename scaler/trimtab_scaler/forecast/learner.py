@@ -15,7 +15,7 @@ from trimtab_scaler.forecast.advice import (
 )
 from trimtab_scaler.forecast.features import LEADS, features
 from trimtab_scaler.forecast.model import Model, Prediction
-from trimtab_scaler.forecast.policies import LONGEST_STICK, Forecasting
+from trimtab_scaler.forecast.policies import LONGEST_STICK, RECORD_SPAN, Forecasting, breakout
 from trimtab_scaler.forecast.series import DAY, HOUR, Series
 from trimtab_scaler.forecast.tuning import Setting, Tuning, horizon_of, tune
 
@@ -95,16 +95,16 @@ class Learner:
             return [None] * count
         if tuning is None:
             return [Floor(slope=UNTUNED_HEADROOM)] * count
-        if (
-            tuning.forecasting
-            and self.goal.forecast is Mode.ACTIVE
-            and tuning.choice.standing is Standing.TRUSTED
-        ):
-            return [Floor(tuning.forecasting.minimum)] * count
+        horizon, choice = horizon_of(self.goal), tuning.choice
         policy, margin, minimum = tuning.reacting[:3]
-        demand = self._series.between(start - policy.hold, self._series.stop)
-        held = policy.floors(demand, np.array([margin], np.float32))[-count:, 0].clip(minimum)
-        return [Floor(floor, slope=1 + margin) for floor in held.tolist()]
+        demand = self._series.between(start - RECORD_SPAN - horizon - policy.hold, self._series.stop)
+        if self.goal.forecast is Mode.ACTIVE and choice.standing is Standing.TRUSTED:
+            held, slope = np.full(count, choice.minimum), 0.0
+        else:
+            held = policy.floors(demand, np.array([margin], np.float32))[-count:, 0].clip(minimum)
+            slope = 1 + margin
+        held = np.maximum(held, breakout(demand, horizon, 1 + margin)[-count:])
+        return [Floor(floor, slope=slope) for floor in held.tolist()]
 
     def _forecast(
         self, times: list[float], model: Model, setting: Setting[Forecasting]

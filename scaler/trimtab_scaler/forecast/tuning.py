@@ -13,14 +13,14 @@ from trimtab_scaler.forecast.advice import STEP_SECONDS, Choice, Goal, Standing
 from trimtab_scaler.forecast.backtest import Record, backtest, delay_of
 from trimtab_scaler.forecast.features import features, peak_to_come
 from trimtab_scaler.forecast.model import Model, Prediction, fit
-from trimtab_scaler.forecast.policies import LONGEST_HOLD, Forecasting, Reacting
+from trimtab_scaler.forecast.policies import Forecasting, Reacting
 from trimtab_scaler.forecast.series import DAY, HOUR, Floats, Series
 
 _Policy = TypeVar("_Policy", Reacting, Forecasting)
 
 _HEADROOMS = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.6, 2.5, 4, 7], np.float32)
 _SPREADS = np.array([-1.5, -0.7, 0, 0.5, 1, 1.5, 2, 2.7, 3.6, 5, 8], np.float32)
-_HOLDS = (1, 15, HOUR, LONGEST_HOLD)
+_HOLDS = (1, 15, HOUR, 4 * HOUR)
 _BANDS = (0.04, 0.1, 0.25)
 """As shares of mean demand."""
 _MINIMUMS = 16
