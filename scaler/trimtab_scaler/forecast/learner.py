@@ -97,13 +97,13 @@ class Learner:
             return [Floor(slope=UNTUNED_HEADROOM)] * count
         horizon, choice = horizon_of(self.goal), tuning.choice
         policy, margin, minimum = tuning.reacting[:3]
-        demand = self._series.between(start - RECORD_SPAN - horizon - policy.hold, self._series.stop)
+        demand = self._series.between(start - RECORD_SPAN - HOUR - policy.hold, self._series.stop)
         if self.goal.forecast is Mode.ACTIVE and choice.standing is Standing.TRUSTED:
             held, slope = np.full(count, choice.minimum), 0.0
         else:
             held = policy.floors(demand, np.array([margin], np.float32))[-count:, 0].clip(minimum)
             slope = 1 + margin
-        held = np.maximum(held, breakout(demand, horizon, 1 + margin)[-count:])
+        held = np.maximum(held, breakout(demand, horizon, choice.headroom or 1)[-count:])
         return [Floor(floor, slope=slope) for floor in held.tolist()]
 
     def _forecast(
