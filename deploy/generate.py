@@ -33,12 +33,6 @@ KUSTOMIZE_VALUES = (
     "rbac.bindInKubeSystem=false",  # an overlay's `namespace` would move that binding too
     "crds.install=false",  # they have their own base, which `kubectl delete -k` then spares
 )
-_AUTHENTICATION_READER = {
-    "apiGroups": [""],
-    "resources": ["configmaps"],
-    "verbs": ["get", "list", "watch"],
-    "resourceNames": ["extension-apiserver-authentication"],
-}
 
 
 class _Dumper(yaml.SafeDumper):
@@ -60,7 +54,7 @@ def _rbac() -> dict[str, object]:
         **{str(api): roles.api_service_rules(api) for api in GROUPS},
         "owner": roles.owner_rules("OWNER"),
         "authority": roles.authority_rules("AUTHORITY"),
-        "authenticationReader": Rules([_AUTHENTICATION_READER]),
+        "authenticationReader": Rules(roles.AUTHENTICATION_READER_RULES),
         "proportional": roles.proportional_rules("PARAMETERS", "TARGETS"),
         "clusterApi": Rules(roles.CLUSTER_API_RULES),
         "resourceMetricsReader": Rules(roles.RESOURCE_METRICS_READER_RULES),

@@ -43,6 +43,9 @@ _EVENTS = _may("create patch", "", "events")
 AUTHENTICATION_READER = "extension-apiserver-authentication-reader"
 """Kubernetes' own Role in kube-system, which `adapter` must be bound to as well."""
 
+AUTHENTICATION_READER_RULES = [_may("get list watch", "", "configmaps", "extension-apiserver-authentication")]
+"""The same, for a ClusterRole, where nothing can be bound in kube-system."""
+
 RULES = {
     "adapter": Rules(
         cluster=[
