@@ -58,6 +58,7 @@ def _rbac() -> dict[str, object]:
         "proportional": roles.proportional_rules("PARAMETERS", "TARGETS"),
         "clusterApi": Rules(roles.CLUSTER_API_RULES),
         "resourceMetricsReader": Rules(roles.RESOURCE_METRICS_READER_RULES),
+        **{name: Rules(rules) for name, rules in roles.AUTOSCALER_USER_RULES.items()},
     }
     return {
         name: {"cluster": list(rules.cluster), "namespaced": list(rules.namespaced)}

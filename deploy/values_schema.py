@@ -143,7 +143,9 @@ def values_schema() -> Schema:
         ),
         ports=_keys(https=_PORT, http=_PORT),
         crds=_keys(install=_FLAG),
-        rbac=_keys(bindInKubeSystem=_FLAG, extraRules=_keys(**dict.fromkeys(ROLES, _OBJECTS))),
+        rbac=_keys(
+            bindInKubeSystem=_FLAG, aggregate=_FLAG, extraRules=_keys(**dict.fromkeys(ROLES, _OBJECTS))
+        ),
         deployments=_keys(
             **{
                 name: {"$ref": "#/definitions/deployment"}

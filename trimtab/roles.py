@@ -118,6 +118,13 @@ RESOURCE_METRICS_READER_RULES = [_may("get list", "metrics.k8s.io", "pods nodes"
 """For `kubectl top`: a ClusterRole to aggregate into `view`, as metrics-server's is. The HPA controller
 needs none, since its default role reads all three APIs."""
 
+AUTOSCALER_USER_RULES = {
+    "view": [_may("get list watch", "trimtab.dev", "autoscalers autoscalers/status")],
+    "edit": [_may("create update patch delete deletecollection", "trimtab.dev", "autoscalers")],
+}
+"""To aggregate into those built-in roles, which allow the same on HPAs. `edit` includes `view`, and `admin`
+includes `edit`."""
+
 
 def api_service_rules(api: Api) -> Rules:
     """For each of `registration.apis`. A POST has no name to authorise, so trimtab creates by server-side

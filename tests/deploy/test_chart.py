@@ -150,7 +150,9 @@ def test_a_variant_has_nothing_for_roles_that_are_off(
 ):
     objects = render({}, *([] if variant == "default" else [f"--values={VARIANTS / variant}.yaml"]))
     assert names(objects, "Deployment") == names(objects, "ServiceAccount") == deployments
-    assert names(objects, "ClusterRole") == names(objects, "Role") == [f"trimtab-{role}" for role in granted]
+    assert names(objects, "Role") == [f"trimtab-{role}" for role in granted]
+    for_users = ["trimtab-edit", "trimtab-view"] if "replicas" in granted else []
+    assert names(objects, "ClusterRole") == sorted(names(objects, "Role") + for_users)
     assert ("RoleBinding/trimtab-authentication-reader" in objects) == ("adapter" in granted)
     assert bool(names(objects, "APIService")) == has_api_services
     assert bool(names(objects, "CustomResourceDefinition")) == has_crds
@@ -168,6 +170,10 @@ def test_the_rights_are_those_of_the_source(render):
         assert objects[f"Role/trimtab-{role}"]["rules"] == list(rules.namespaced)
     assert objects["ClusterRole/trimtab-clusterapi"]["rules"] == roles.CLUSTER_API_RULES
     assert objects["ClusterRoleBinding/trimtab-clusterapi"]["subjects"][0]["name"] == "trimtab-nodes"
+
+
+def test_the_built_in_roles_can_be_left_as_they_are(render):
+    assert "aggregate-to" not in json.dumps(render({"rbac": {"aggregate": False}}))
 
 
 def test_every_file_that_a_pod_is_told_of_is_mounted_and_no_secret_besides(render):

@@ -1,10 +1,12 @@
 """`helm install` into a cluster of its own, with the chart's pods really running."""
 
 import base64
+import itertools
 import json
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -185,6 +187,23 @@ async def test_proportional_scales_a_workload_in_another_namespace(sandbox, admi
         await eventually(lambda: replicas(admin, "kube-system", "coredns"), 2 * nodes)
         await helm("uninstall", "dns")
         await eventually(lambda: admin.items("pods", HOME, "app.kubernetes.io/instance=dns"), [])
+
+
+async def test_the_built_in_roles_cover_autoscalers_as_they_do_hpas(admin, helm):
+    async def verbs(role, resource):
+        rules = (await admin.get("clusterroles", "", role))["rules"]
+        return {verb for rule in rules if resource in rule["resources"] for verb in rule["verbs"]}
+
+    await helm(
+        *("install", "trimtab", CHART, "--set=prometheus.url=http://prometheus,roles.adapter=false"),
+        "--set=deployments.main.replicas=0",
+    )
+    for role, part in itertools.product(("view", "edit", "admin"), ("", "/status")):
+        wanted = await verbs(role, f"horizontalpodautoscalers{part}")
+        assert wanted
+        await eventually(partial(verbs, role, f"autoscalers{part}"), wanted)
+    assert not await verbs("admin", "nodegroups")
+    await helm("uninstall", "trimtab")
 
 
 async def test_a_group_is_left_whole_to_whoever_holds_one_version(admin, helm):

@@ -79,6 +79,9 @@ rbac:
   # The adapter reads one ConfigMap in kube-system. With false, a ClusterRole allows that in place of a
   # RoleBinding there, for tools that move every object into one namespace.
   bindInKubeSystem: true
+  # The built-in view, edit and admin roles cover Autoscalers, as they do HPAs. An Autoscaler can query any
+  # series, so where tenants share a Prometheus, set settings.replicas.confineQueries or turn this off.
+  aggregate: true
   # More cluster-wide rules, such as list and watch on a custom kind.
   extraRules: {adapter: [], replicas: [], nodes: []}
 

@@ -199,3 +199,15 @@ resourceMetricsReader:
     resources: [pods, nodes]
     verbs: [get, list]
   namespaced: []
+view:
+  cluster:
+  - apiGroups: [trimtab.dev]
+    resources: [autoscalers, autoscalers/status]
+    verbs: [get, list, watch]
+  namespaced: []
+edit:
+  cluster:
+  - apiGroups: [trimtab.dev]
+    resources: [autoscalers]
+    verbs: [create, update, patch, delete, deletecollection]
+  namespaced: []

@@ -22,6 +22,15 @@ rules: {{- toYaml .rules | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* Takes root, name, rules and into, which is the built-in role that gains them. */}}
+{{- define "trimtab.aggregated" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "trimtab.metadata" (dict "root" .root "name" .name "namespace" false "labels" (dict (print "rbac.authorization.k8s.io/aggregate-to-" .into) "true")) }}
+rules: {{- toYaml .rules | nindent 2 }}
+{{- end }}
+
 {{- $name := include "trimtab.name" . }}
 {{- $targets := list }}
 {{- range .Values.proportional.targets }}{{ $targets = append $targets (base . | quote) }}{{ end }}
@@ -74,9 +83,11 @@ kind: ServiceAccount
 {{- end }}
 
 {{- if has "resource" (include "trimtab.apis" . | fromJsonArray) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "trimtab.metadata" (dict "root" $ "name" (print $name "-resource-metrics-reader") "namespace" false "labels" (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) }}
-rules: {{- toYaml $rules.resourceMetricsReader.cluster | nindent 2 }}
+  {{- include "trimtab.aggregated" (dict "root" $ "name" (print $name "-resource-metrics-reader") "into" "view" "rules" $rules.resourceMetricsReader.cluster) }}
+{{- end }}
+
+{{- if and .Values.roles.replicas .Values.rbac.aggregate }}
+  {{- range list "view" "edit" }}
+    {{- include "trimtab.aggregated" (dict "root" $ "name" (print $name "-" .) "into" . "rules" (get $rules .).cluster) }}
+  {{- end }}
 {{- end }}
