@@ -230,6 +230,12 @@ def test_prometheus_adapters_rules_paste_in(render, shared):
         )
 
 
+def test_each_rendered_api_service_warns_that_nothing_has_looked(template):
+    rendered = template(URL).stdout
+    assert rendered.count("apiServices.createdBy=trimtab") == rendered.count("kind: APIService") == 3
+    assert "kind: APIService" not in template(URL | {"apiServices": {"createdBy": "trimtab"}}).stdout
+
+
 def test_resource_rules_register_their_api(render):
     objects = render({"rules": {"resource": {"window": "1m"}}, "apiServices": {"apis": []}})
     assert settings(objects).registration.apis == ("resource",)
