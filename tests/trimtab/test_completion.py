@@ -12,6 +12,7 @@ import yaml
 from click.testing import CliRunner
 
 from tests.harness.services import run
+from tests.harness.specs import hpa
 from trimtab.cli import main
 from trimtab.sandbox.manifests import manifest
 
@@ -36,6 +37,7 @@ async def home(sandbox, tmp_path_factory):
     await sandbox.admin.apply(
         manifest("v1", "Namespace", "", "tabbing"),
         manifest("trimtab.dev/v1alpha1", "Autoscaler", "tabbing", "checkout", spec=spec),
+        hpa("tabbing", "cart", {"scaleTargetRef": target, "maxReplicas": 1}),
     )
     with socket.create_server(("127.0.0.1", 0)) as silent:
         server = f"https://127.0.0.1:{silent.getsockname()[1]}"
@@ -48,6 +50,7 @@ async def home(sandbox, tmp_path_factory):
         (home / "config").write_text(yaml.safe_dump(config))
         yield home
     await sandbox.admin.delete("autoscalers", "tabbing", "checkout")
+    await sandbox.admin.delete("horizontalpodautoscalers", "tabbing", "cart")
     await sandbox.admin.delete("namespaces", "", "tabbing")
 
 
@@ -94,6 +97,10 @@ async def press_tab(home, environment):
         pytest.param("status -n tabb", "ing", id="a namespace"),
         pytest.param("-n tabbing pause ch", "eckout", id="an Autoscaler, with the flag first"),
         pytest.param(f"explain --context={ARN} ch", "eckout", id="in the context's namespace"),
+        pytest.param("doctor -n tabbing ca", "rt", id="either kind: an HPA"),
+        pytest.param("doctor -n tabbing ch", "eckout", id="either kind: an Autoscaler"),
+        pytest.param("doctor -n tabbing hpa/c", "art", id="only HPAs"),
+        pytest.param("doctor -n tabbing autoscalers/c", "heckout", id="only Autoscalers"),
         pytest.param("explain --kubeconfig ~/config no/roo", "my", id="a node"),
         pytest.param("status --context arn:aws:e", ARN.removeprefix("arn:aws:e"), id="a context with colons"),
         pytest.param("status --context=me@s", "ilent", id="a context with @"),
@@ -113,6 +120,7 @@ async def test_tab_completes(press_tab, typed, added):
         pytest.param("explain --kubeconfig absent ", id="no kubeconfig"),
         pytest.param("explain --kubeconfig rules.yaml --context ", id="not a kubeconfig"),
         pytest.param("pause pod/", id="a kind that does not fit"),
+        pytest.param("doctor -n tabbing pod/", id="a kind that the doctor does not see"),
         pytest.param("adapter --confg x --nope", id="an unknown Go flag"),
     ],
 )

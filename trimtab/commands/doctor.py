@@ -2,8 +2,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.shell_completion import CompletionItem
 
-from trimtab.commands.parameters import FILE, Scope, cluster_flags, output_flag
+from trimtab.commands.parameters import FILE, Scope, cluster_flags, complete_name, output_flag
 
 if TYPE_CHECKING:
     from trimtab.operating.store import Stores
@@ -13,19 +14,35 @@ _SPELLINGS = {
     "horizontalpodautoscaler": "hpa",
     "autoscaler": "autoscaler",
 }
+_KINDS = {"hpa": "HorizontalPodAutoscaler", "autoscaler": "Autoscaler"}
+
+
+def _split(text: str) -> tuple[str | None, str]:
+    spelling, slash, name = text.rpartition("/")
+    return _SPELLINGS.get(spelling.lower().partition(".")[0].removesuffix("s")) if slash else "", name
 
 
 def _subject(text: str) -> tuple[str, str]:
     """The kind, which is empty for either, and the name."""
-    spelling, slash, name = text.rpartition("/")
-    kind = _SPELLINGS.get(spelling.lower().partition(".")[0].removesuffix("s")) if slash else ""
+    kind, name = _split(text)
     if kind is None or not name:
         raise ValueError(f"got {text!r}. Give NAME, hpa/NAME or autoscaler/NAME, and the namespace with -n")
     return kind, name
 
 
+def _complete(ctx: click.Context, _param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    typed, _ = _split(incomplete)
+    return complete_name(ctx, incomplete, *(kind for short, kind in _KINDS.items() if typed in ("", short)))
+
+
 @click.command()
-@click.argument("subject", metavar="[NAME | hpa/NAME | autoscaler/NAME]", required=False, type=_subject)
+@click.argument(
+    "subject",
+    metavar="[NAME | hpa/NAME | autoscaler/NAME]",
+    required=False,
+    type=_subject,
+    shell_complete=_complete,
+)
 @click.option("--prometheus-url", metavar="URL", help="The default is the adapter's, found in the cluster.")
 @click.option("--rules", type=FILE, help="The adapter's rules. The default is its mounted ConfigMap.")
 @click.option("--settings", type=FILE, help="trimtab's settings, with any credentials for --prometheus-url.")

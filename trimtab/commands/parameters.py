@@ -47,10 +47,16 @@ def complete_context(ctx: click.Context, _param: click.Parameter, incomplete: st
     return _matching(context_names(_typed_scope(ctx)), incomplete)
 
 
-def complete_namespace(ctx: click.Context, _param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+def complete_name(ctx: click.Context, incomplete: str, *kinds: str) -> list[CompletionItem]:
+    """A `KIND/` that has been typed stays as it was spelt."""
     from trimtab.completion.names import object_names
 
-    return _matching(object_names(_typed_scope(ctx), "Namespace"), incomplete)
+    prefix = incomplete[: incomplete.rfind("/") + 1]
+    return _matching((prefix + name for name in object_names(_typed_scope(ctx), kinds)), incomplete)
+
+
+def complete_namespace(ctx: click.Context, _param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    return complete_name(ctx, incomplete, "Namespace")
 
 
 def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -118,11 +124,8 @@ class _TargetType(click.ParamType):  # type: ignore[type-arg]  # not generic in 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from trimtab.completion.names import object_names
-
-        kind, name = self._split(incomplete)
-        names = object_names(_typed_scope(ctx), kind) if kind else ()
-        return _matching((incomplete.removesuffix(name) + each for each in names), incomplete)
+        kind, _ = self._split(incomplete)
+        return complete_name(ctx, incomplete, kind) if kind else []
 
     def _split(self, text: str) -> tuple[Kind | None, str]:
         spelling, slash, name = text.rpartition("/")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,26 +14,29 @@ from trimtab_core.kube.cache import list_objects
 from trimtab_core.kube.client import connect
 from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.kube.objects import Named
-from trimtab_core.kube.resources import NAMESPACES, NODES, PODS
+from trimtab_core.kube.resources import HPAS, NAMESPACES, NODES, PODS
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 from trimtab_scaler.resources.node_group import NODE_GROUPS
 
 _PATIENCE_SECONDS = 2
-_RESOURCES = {resource.kind: resource for resource in (AUTOSCALERS, NODE_GROUPS, NODES, PODS, NAMESPACES)}
+_RESOURCES = {each.kind: each for each in (AUTOSCALERS, HPAS, NODE_GROUPS, NODES, PODS, NAMESPACES)}
 
 
-def object_names(scope: Scope, kind: str) -> set[str]:
-    async def ask() -> set[str]:
+def object_names(scope: Scope, kinds: Iterable[str]) -> set[str]:
+    names = set[str]()
+
+    async def ask() -> None:
         cluster = find_cluster(scope.kubeconfig, scope.context)
         namespace = "" if scope.all_namespaces else scope.namespace or cluster.namespace
         async with asyncio.timeout(_PATIENCE_SECONDS), connect(cluster, Clock()) as kube:
-            found = await list_objects(kube, _RESOURCES[kind].path(namespace), Named, {})
-        return {each.metadata.name for each in found}
+            for kind in kinds:
+                with suppress(TrimtabError):  # a cluster with HPAs may have no CRDs
+                    found = await list_objects(kube, _RESOURCES[kind].path(namespace), Named, {})
+                    names.update(each.metadata.name for each in found)
 
-    try:
-        return asyncio.run(ask())
-    except (TrimtabError, TimeoutError):
-        return set()
+    with suppress(TrimtabError, TimeoutError):
+        asyncio.run(ask())
+    return names
 
 
 def context_names(scope: Scope) -> set[str]:
