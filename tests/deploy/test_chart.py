@@ -14,6 +14,7 @@ from deploy.generate import BASES, CHART, DEPLOY, VARIANTS
 from tests.harness.real_pods import expand
 from tests.harness.services import kubectl
 from trimtab import roles
+from trimtab.operating.releasing.owners import may_be_owner
 from trimtab.registration.apis import GROUPS, versions_of
 from trimtab.sandbox.binaries import find_binary
 from trimtab.settings import Settings
@@ -174,6 +175,15 @@ def test_the_rights_are_those_of_the_source(render):
 
 def test_the_built_in_roles_can_be_left_as_they_are(render):
     assert "aggregate-to" not in json.dumps(render({"rbac": {"aggregate": False}}))
+
+
+def test_a_release_marks_the_owner_and_no_role_of_another_deployment_or_for_people(render):
+    objects = render(EVERYTHING)
+    labels = {
+        name: objects[f"ClusterRole/{name}"]["metadata"]["labels"] for name in names(objects, "ClusterRole")
+    }
+    marked = [name for name in labels if may_be_owner(labels[name])]
+    assert marked == [settings(objects).registration.owner, "trimtab-replicas"]
 
 
 def test_every_file_that_a_pod_is_told_of_is_mounted_and_no_secret_besides(render):

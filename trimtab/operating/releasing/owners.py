@@ -1,5 +1,7 @@
 """The mark on trimtab's ClusterRoles that stops it from creating APIServices, or taking them over."""
 
+from collections.abc import Mapping
+
 from trimtab.operating.output import say
 from trimtab.operating.releasing.ledger import Ledger
 from trimtab.operating.releasing.marking import mark
@@ -10,15 +12,26 @@ from trimtab_core.kube.resources import API_SERVICES, Resource
 from trimtab_scaler.resources.stored import Stored
 
 CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", namespaced=False)
+_COMPONENT_LABEL = "app.kubernetes.io/component"
+_AGGREGATE_LABEL = "rbac.authorization.k8s.io/aggregate-to-"
 
 
 def is_trimtabs(stored: Stored) -> bool:
     return stored.metadata.labels.get(NAME_LABEL) == LABELS[NAME_LABEL]
 
 
+def may_be_owner(labels: Mapping[str, str]) -> bool:
+    """Not the chart's roles for people, or for Deployments with no adapter. The mark stops nothing there."""
+    return (
+        LABELS.items() <= labels.items()
+        and labels.get(_COMPONENT_LABEL) not in ("nodes", "proportional")
+        and not any(key.startswith(_AGGREGATE_LABEL) for key in labels)
+    )
+
+
 async def mark_owners(stores: Stores, ledger: Ledger) -> None:
-    """Only the service's settings name the owner, and it may own nothing yet. So this marks each that has
-    trimtab's label, as well as each that is seen to own."""
+    """Only the service's settings name the owner, and it may own nothing yet. So this marks each that may be
+    it, as well as each that is seen to own."""
     roles = Store(stores.kube, stores.clock, CLUSTER_ROLES, "")
     with ledger.open(CLUSTER_ROLES).attempt("stop trimtab from registering APIServices"):
         owners = {
@@ -28,7 +41,7 @@ async def mark_owners(stores: Stores, ledger: Ledger) -> None:
             for owner in service.metadata.owner_references
         }
         for role in await roles.find():
-            if role.metadata.uid in owners or is_trimtabs(role):
+            if role.metadata.uid in owners or may_be_owner(role.metadata.labels):
                 await mark(roles, ledger, role)
 
 
