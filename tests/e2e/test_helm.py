@@ -206,6 +206,14 @@ async def test_the_built_in_roles_cover_autoscalers_as_they_do_hpas(admin, helm)
     await helm("uninstall", "trimtab")
 
 
+async def test_the_notes_say_how_to_take_several_groups(admin, helm):
+    await admin.apply(*map(installing.anothers_api_service, (CUSTOM[0], EXTERNAL)))
+    options = "--dry-run=server", "--set=prometheus.url=http://prometheus,roles.replicas=false"
+    assert "run one, with {custom,external}" in await helm("install", "other", CHART, *options)
+    for name in (CUSTOM[0], EXTERNAL):
+        await admin.delete("apiservices", "", name)
+
+
 async def test_a_group_is_left_whole_to_whoever_holds_one_version(admin, helm):
     options = "other", CHART, "--set=prometheus.url=http://prometheus,roles.replicas=false"
     options += ("--set=deployments.main.replicas=0",)
