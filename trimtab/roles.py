@@ -43,6 +43,9 @@ _EVENTS = _may("create patch", "", "events")
 AUTHENTICATION_READER = "extension-apiserver-authentication-reader"
 """Kubernetes' own Role in kube-system, which `adapter` must be bound to as well."""
 
+AUTHENTICATION_READER_RULES = [_may("get list watch", "", "configmaps", "extension-apiserver-authentication")]
+"""The same, for a ClusterRole, where nothing can be bound in kube-system."""
+
 RULES = {
     "adapter": Rules(
         cluster=[
@@ -114,6 +117,13 @@ CLUSTER_API_RULES = [
 RESOURCE_METRICS_READER_RULES = [_may("get list", "metrics.k8s.io", "pods nodes")]
 """For `kubectl top`: a ClusterRole to aggregate into `view`, as metrics-server's is. The HPA controller
 needs none, since its default role reads all three APIs."""
+
+AUTOSCALER_USER_RULES = {
+    "view": [_may("get list watch", "trimtab.dev", "autoscalers autoscalers/status")],
+    "edit": [_may("create update patch delete deletecollection", "trimtab.dev", "autoscalers")],
+}
+"""To aggregate into those built-in roles, which allow the same on HPAs. `edit` includes `view`, and `admin`
+includes `edit`."""
 
 
 def api_service_rules(api: Api) -> Rules:

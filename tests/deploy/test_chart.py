@@ -14,6 +14,7 @@ from deploy.generate import BASES, CHART, DEPLOY, VARIANTS
 from tests.harness.real_pods import expand
 from tests.harness.services import kubectl
 from trimtab import roles
+from trimtab.operating.releasing.owners import may_be_owner
 from trimtab.registration.apis import GROUPS, versions_of
 from trimtab.sandbox.binaries import find_binary
 from trimtab.settings import Settings
@@ -150,7 +151,9 @@ def test_a_variant_has_nothing_for_roles_that_are_off(
 ):
     objects = render({}, *([] if variant == "default" else [f"--values={VARIANTS / variant}.yaml"]))
     assert names(objects, "Deployment") == names(objects, "ServiceAccount") == deployments
-    assert names(objects, "ClusterRole") == names(objects, "Role") == [f"trimtab-{role}" for role in granted]
+    assert names(objects, "Role") == [f"trimtab-{role}" for role in granted]
+    for_users = ["trimtab-edit", "trimtab-view"] if "replicas" in granted else []
+    assert names(objects, "ClusterRole") == sorted(names(objects, "Role") + for_users)
     assert ("RoleBinding/trimtab-authentication-reader" in objects) == ("adapter" in granted)
     assert bool(names(objects, "APIService")) == has_api_services
     assert bool(names(objects, "CustomResourceDefinition")) == has_crds
@@ -168,6 +171,19 @@ def test_the_rights_are_those_of_the_source(render):
         assert objects[f"Role/trimtab-{role}"]["rules"] == list(rules.namespaced)
     assert objects["ClusterRole/trimtab-clusterapi"]["rules"] == roles.CLUSTER_API_RULES
     assert objects["ClusterRoleBinding/trimtab-clusterapi"]["subjects"][0]["name"] == "trimtab-nodes"
+
+
+def test_the_built_in_roles_can_be_left_as_they_are(render):
+    assert "aggregate-to" not in json.dumps(render({"rbac": {"aggregate": False}}))
+
+
+def test_a_release_marks_the_owner_and_no_role_of_another_deployment_or_for_people(render):
+    objects = render(EVERYTHING)
+    labels = {
+        name: objects[f"ClusterRole/{name}"]["metadata"]["labels"] for name in names(objects, "ClusterRole")
+    }
+    marked = [name for name in labels if may_be_owner(labels[name])]
+    assert marked == [settings(objects).registration.owner, "trimtab-replicas"]
 
 
 def test_every_file_that_a_pod_is_told_of_is_mounted_and_no_secret_besides(render):
@@ -222,6 +238,12 @@ def test_prometheus_adapters_rules_paste_in(render, shared):
         assert rules_in(objects["ConfigMap/trimtab-config"]["data"]["rules.yaml"]) == rules_in(
             path.read_text()
         )
+
+
+def test_each_rendered_api_service_warns_that_nothing_has_looked(template):
+    rendered = template(URL).stdout
+    assert rendered.count("apiServices.createdBy=trimtab") == rendered.count("kind: APIService") == 3
+    assert "kind: APIService" not in template(URL | {"apiServices": {"createdBy": "trimtab"}}).stdout
 
 
 def test_resource_rules_register_their_api(render):
