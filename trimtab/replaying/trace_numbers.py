@@ -35,6 +35,8 @@ def read_numbers(column: Column, delimiter: str, decimal: str | None) -> NDArray
 
 
 def _number(cell: str, mark: str) -> float | None:
+    if cell.replace(mark, "", 1).isdecimal():
+        return float(cell.replace(mark, "."))
     try:
         is_written = len(cell) <= 64 and _WRITTEN[mark].fullmatch(cell)
         return float(_GROUPING[mark].sub("", cell).replace(mark, ".")) if is_written else None

@@ -1,6 +1,7 @@
 """A trace's times: Unix time in any unit, or dates. The order of day and month is the whole column's."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
@@ -97,6 +98,8 @@ def _fields(cell: str) -> dict[str, str] | None:
 def _date_order(column: Column) -> str:
     doubtful = None
     for index, cell in enumerate(column.cells):
+        if cell[:4].isdecimal():
+            continue
         if match := _FORMS[2].fullmatch(cell):
             first, second = int(match["first"]), int(match["next"])
             if max(first, second) > 12:
@@ -110,6 +113,9 @@ def _date_order(column: Column) -> str:
 
 def _date(column: Column, index: int, order: str) -> datetime:
     cell = column.cells[index]
+    if cell[4:5] == "-":
+        with suppress(ValueError):  # the usual form, many times faster
+            return datetime.fromisoformat(cell)
     try:
         if _COMPACT.fullmatch(cell):
             return datetime.fromisoformat(f"{cell[:8]}T{cell[8:].removeprefix('T')}")

@@ -97,8 +97,8 @@ def test_a_per_pod_metric_as_a_total_decides_as_it_does_with_pods():
 
 
 @pytest.mark.parametrize(("offset", "period"), [(0, 15), (7, 15), (20, 45), (1, 420)])
-def test_each_step_has_the_advice_of_the_last_whole_minute(monkeypatch, offset, period):
-    given = {}
+def test_each_step_has_the_latest_advice_at_or_before_it(monkeypatch, offset, period):
+    given, first = {}, offset + 30  # when a reading covers a whole minute of the history
 
     class Counting:
         def __init__(self, goal):
@@ -109,7 +109,8 @@ def test_each_step_has_the_advice_of_the_last_whole_minute(monkeypatch, offset, 
             assert not given.keys() & set(times)
             given.update(zip(times, demand, strict=True))
             return [
-                Advice(t, Choice(Standing.OFF, 0), Floor(held=100 + int(t - MONDAY) // 60)) for t in times
+                Advice(t, Choice(Standing.OFF, 0), Floor(held=100 + int(t - MONDAY - first) // 60))
+                for t in times
             ]
 
     monkeypatch.setattr(running, "Learner", Counting)
@@ -118,7 +119,7 @@ def test_each_step_has_the_advice_of_the_last_whole_minute(monkeypatch, offset, 
     free = {"scaleUp": {"policies": [{"type": "Pods", "value": 9999, "periodSeconds": 1}]}}
     spec = spec_of(total("Capacity"), maxReplicas=9999, behavior=free)
     counts = run(spec, load, 100, Conditions(MONDAY + offset, period)).replicas
-    assert counts[times >= 60].tolist() == (100 + times[times >= 60] // 60).tolist()
+    assert counts[times >= first].tolist() == (100 + (times[times >= first] - first) // 60).tolist()
     seen = readings(load, period) / 100
     assert list(given.values()) == [seen[int(time - MONDAY - offset) // period] for time in given]
 
@@ -129,8 +130,10 @@ def test_changing_the_future_changes_no_earlier_decision():
     other = np.concatenate([values[:change], values[change:] * 2])
     other[change + 100 : change + 200] = NAN
     spec = spec_of(total("Capacity"), forecast={"mode": "Active"})
-    one, two = (run(spec, to_steps(times, each, 60), 100, Conditions(MONDAY, 60)) for each in (values, other))
-    assert "The last backtest" in one.notes[-1]
+    one, two = (
+        run(spec, to_steps(times, each, 60), 100, Conditions(MONDAY + 7, 60)) for each in (values, other)
+    )
+    assert "the forecast was trusted" in one.notes[0]
     assert one.replicas[: change + 1].tolist() == two.replicas[: change + 1].tolist()
     assert one.replicas[change + 1 : change + 5].tolist() != two.replicas[change + 1 : change + 5].tolist()
 
