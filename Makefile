@@ -1,11 +1,11 @@
 PYTHON ?= python3
-JOBS ?= 2
+JOBS ?= 4
 VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-scrape
+.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-scrape
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -28,6 +28,9 @@ bench-replicas: $(READY)  ## Measure the replica loop beside the stock HPA
 
 bench-nodes: $(READY)  ## Measure node plans, their cost, and Cluster Autoscaler if its binary is at PEER_CA
 	$(BIN)/python -m benchmarks.nodes $(ARGS)
+
+bench-forecast: $(READY)  ## Measure forecasting beside the HPA tuned in hindsight, and what it costs
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.forecast $(ARGS)
 
 bench-scrape: $(READY)  ## Measure a scrape of trimtab's own metrics
 	$(BIN)/python -m benchmarks.scrape $(ARGS)

@@ -2,6 +2,7 @@
 method."""
 
 import argparse
+import asyncio
 import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -30,7 +31,7 @@ def main() -> int:
     if "cost" in arguments.only:
         from benchmarks import forecast_cost
 
-        forecast_cost.measure(board)
+        asyncio.run(forecast_cost.measure(board))
     return board.finish()
 
 
