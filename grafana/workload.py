@@ -150,7 +150,7 @@ def _metric() -> Panel:
 
 def _forecast() -> list[list[Panel]]:
     error = gauge(_series("forecast_error_ratio"), "source, method")
-    ahead = [
+    ahead: list[Panel] = [
         graph(
             "Load and forecast",
             "The workload's total, and the total expected one start-up time later. A good forecast runs that "
@@ -166,7 +166,7 @@ def _forecast() -> list[list[Panel]]:
             )
         ),
     ]
-    record = [
+    record: list[Panel] = [
         timeline(
             "Standing",
             "The forecast proposes a count only while it is Trusted, and in Active mode.",

@@ -9,7 +9,7 @@ import numpy as np
 from trimtab.replaying.options import Options
 from trimtab.replaying.subjects import History, Subject
 from trimtab_core.errors import TrimtabError
-from trimtab_scaler.replay.page.figures import duration, number, percent
+from trimtab_scaler.replay.figures import duration, number, percent
 from trimtab_scaler.replay.restating import STOCK_UTILIZATION, has_capacity_target, stock_hpa
 from trimtab_scaler.replay.result import PlainHpa, Replay, Run
 from trimtab_scaler.replay.running import WINDOW_SECONDS, Conditions, Feed, Progress, run

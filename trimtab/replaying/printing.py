@@ -13,7 +13,7 @@ from trimtab.operating.output import Table, plain, say
 from trimtab.replaying.subjects import Subject
 from trimtab_core.quantities import format_milli
 from trimtab_core.times import format_duration, format_time
-from trimtab_scaler.replay.page.figures import duration, number, percent
+from trimtab_scaler.replay.figures import duration, number, percent
 from trimtab_scaler.replay.result import PlainHpa, Replay, Score
 
 

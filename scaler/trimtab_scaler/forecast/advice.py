@@ -36,11 +36,10 @@ class Floor(NamedTuple):
     """It follows the present reading, so that a rise need not wait for the next advice."""
 
     held: int = 0
-    base: float = 0.0
     slope: float = 0.0
 
     def at(self, demand: float) -> int:
-        return max(self.held, math.ceil(self.base + self.slope * demand))
+        return max(self.held, math.ceil(self.slope * demand))
 
 
 class Standing(StrEnum):

@@ -62,7 +62,9 @@ class Forecasting(NamedTuple):
 def breakout(demand: Floats, horizon: int, headroom: float) -> Floors:
     """No backtest can price a surge that it has never seen. So demand that passes the past day's peak is
     taken to go on rising by as much each minute, until a new pod could serve, or it has doubled."""
-    record = np.append(np.full(_RECORD_AGE, np.nan, np.float32), sliding_max(demand, RECORD_SPAN))[: len(demand)]
+    record = np.append(np.full(_RECORD_AGE, np.nan, np.float32), sliding_max(demand, RECORD_SPAN))[
+        : len(demand)
+    ]
     rise = np.minimum(horizon * (demand - record), demand)
     return _whole(np.where(rise > 0, (demand + rise) * np.float32(headroom), 0))
 

@@ -15,8 +15,8 @@ from trimtab_scaler.forecast.learner import Learner
 from trimtab_scaler.replay.restating import amended, as_total
 from trimtab_scaler.replay.result import Run
 from trimtab_scaler.replay.scoring import readings, ready_of, score
-from trimtab_scaler.replay.wording import describe_choice
 from trimtab_scaler.replicas.advised import goal_for
+from trimtab_scaler.replicas.choices import describe_choice
 from trimtab_scaler.replicas.decide import decide
 from trimtab_scaler.replicas.memory import Memory
 from trimtab_scaler.replicas.observation import Observation, Reading, Sample
@@ -119,7 +119,7 @@ class _Source:
         self, spec: AutoscalerSpec, metric: Metric, feed: Feed | None, conditions: Conditions
     ) -> None:
         self.metric, self.first_need = metric, 0
-        self._title, self._is_per_pod = metric.title, metric.is_per_pod
+        self._spec, self._written = spec, metric
         self._seen: Load | None = None
         self._adviser: _Adviser | None = None
         if feed is None:
@@ -142,7 +142,7 @@ class _Source:
         return (_GAP if math.isnan(v) else Reading({"": Sample(float_to_milli(v))}) for v in values)
 
     def while_asleep(self, reading: Reading) -> Reading:
-        return _NO_PODS if self._is_per_pod else reading
+        return _NO_PODS if self._written.is_per_pod else reading
 
     def advice(self, times: Load, steps: slice) -> Iterator[Advice | None]:
         return iter(self._adviser.advice(times, steps)) if self._adviser else repeat(None)
@@ -150,7 +150,8 @@ class _Source:
     def notes(self) -> list[str]:
         if self._adviser is None or self._adviser.latest is None:
             return []
-        return describe_choice(self._title, self._adviser.latest.choice, self._adviser.goal)
+        lines = describe_choice(self._spec, self._written, self._adviser.latest.choice)
+        return [f"At the end, for {self._written.title}: {'; '.join(lines)}."]
 
 
 class _Adviser:
@@ -158,7 +159,6 @@ class _Adviser:
     the history: one that straddled two samples would hide half of their noise, which a real reading has."""
 
     def __init__(self, goal: Goal, demand: Load, start: float) -> None:
-        self.goal = goal
         self.latest: Advice | None = None
         self._learner, self._demand = Learner(goal), demand
         self._next_minute = start

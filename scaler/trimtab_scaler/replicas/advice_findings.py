@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trimtab_scaler.forecast.advice import Standing
 from trimtab_scaler.replicas.advised import Guidance, acts_on_forecast
-from trimtab_scaler.replicas.choices import UNTUNED, misses_objective, remedies
+from trimtab_scaler.replicas.choices import REMEDY, UNTUNED, misses_objective
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.resources.conditions import Finding
 
@@ -64,7 +64,7 @@ def _objective(guidance: Guidance, observation: Observation) -> Finding:
     choices = {each.position: each.advice.choice for each in guidance.advised}
     targets = [(m, choices.get(n)) for n, m in enumerate(spec.metrics) if m.max_unserved is not None]
     if missed := [metric.title for metric, choice in targets if choice and misses_objective(metric, choice)]:
-        message = f"no settings met the maxUnserved of {', '.join(missed)} in a backtest. {remedies(spec)}"
+        message = f"no settings met the maxUnserved of {', '.join(missed)} in a backtest. {REMEDY}"
         return Finding(OBJECTIVE_MET, False, "CannotBeMet", message)
     if any(choice is None for _, choice in targets) and (lack := _lack(observation)):
         stopgap = "the count does not fall" if observation.advice_pending else f"trimtab keeps {UNTUNED}"

@@ -3,11 +3,13 @@
 from trimtab_core.mode import Mode
 from trimtab_core.times import format_duration
 from trimtab_scaler.forecast.advice import UNTUNED_HEADROOM, Choice, Standing
-from trimtab_scaler.replicas.advised import acts_on_forecast, uses_forecast
+from trimtab_scaler.replicas.advised import uses_forecast
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 from trimtab_scaler.resources.metrics import Metric
 
 UNTUNED = f"{UNTUNED_HEADROOM - 1:.0%} headroom"
+REMEDY = "Raise maxReplicas, which the peaks exceed, or maxUnserved"
+"""Nothing else can put an objective out of reach, since the learned minimum may rise to any past peak."""
 
 
 def describe_choice(spec: AutoscalerSpec, metric: Metric, choice: Choice) -> list[str]:
@@ -55,23 +57,13 @@ def describe_tuning(spec: AutoscalerSpec, metric: Metric, choice: Choice) -> lis
             f"against an objective of {percent(metric.max_unserved)}"
         )
     if misses_objective(metric, choice):
-        lines.append(f"the objective cannot be met. {remedies(spec)}")
+        lines.append(f"the objective cannot be met. {REMEDY}")
     return lines
 
 
 def misses_objective(metric: Metric, choice: Choice) -> bool:
     objective = metric.max_unserved
     return objective is not None and choice.unserved is not None and choice.unserved > objective
-
-
-def remedies(spec: AutoscalerSpec) -> str:
-    """Only what this spec leaves room for."""
-    ways = ["Raise maxReplicas if the peaks need more", "shorten the pods' start-up time"]
-    if spec.behavior and spec.behavior.scale_up:
-        ways.append("loosen behavior.scaleUp")
-    if not acts_on_forecast(spec):
-        ways.append("set forecast.mode to Active")
-    return f"{', '.join(ways)}, or raise maxUnserved"
 
 
 def percent(fraction: float) -> str:

@@ -133,7 +133,7 @@ def test_changing_the_future_changes_no_earlier_decision():
     one, two = (
         run(spec, to_steps(times, each, 60), 100, Conditions(MONDAY + 7, 60)) for each in (values, other)
     )
-    assert "the forecast was trusted" in one.notes[0]
+    assert "the forecast is trusted" in one.notes[0]
     assert one.replicas[: change + 1].tolist() == two.replicas[: change + 1].tolist()
     assert one.replicas[change + 1 : change + 5].tolist() != two.replicas[change + 1 : change + 5].tolist()
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness.advice import CAPACITY, RECORD, advice, advised_story
 from tests.harness.decisions import NOW, reading, spec
-from tests.harness.specs import autoscaler, external_metric, policy, resource_metric
+from tests.harness.specs import autoscaler, external_metric, resource_metric
 from tests.harness.story import Story
 from trimtab.operating.explanation import explanation
 from trimtab.operating.report import AutoscalerReport
@@ -126,22 +126,10 @@ def test_observe_reports_in_the_metrics_unit():
     assert (status["forecast"][0]["expectedLoad"], status["forecast"][0]["startupSeconds"]) == ("350%", 90)
 
 
-@pytest.mark.parametrize(
-    ("fields", "ways"),
-    [
-        ({"forecast": {}}, "start-up time, or raise maxUnserved"),
-        ({}, "start-up time, set forecast.mode to Active, or raise"),
-        (
-            {"forecast": {}, "behavior": {"scaleUp": {"policies": [policy("Pods", 1, 60)]}}},
-            "behavior.scaleUp",
-        ),
-    ],
-)
-def test_a_missed_objective_comes_with_what_would_help(fields, ways):
-    missed, choice = spec(CAPACITY, **fields), advice(**RECORD | {"unserved": 0.03}).choice
+def test_a_missed_objective_comes_with_what_would_help():
+    missed, choice = spec(CAPACITY), advice(**RECORD | {"unserved": 0.03}).choice
     last = describe_choice(missed, missed.metrics[0], choice)[-1]
     assert last.startswith("the objective cannot be met. Raise maxReplicas")
-    assert ways in last
 
 
 def test_percentages():

@@ -47,7 +47,7 @@ def decided(metrics, current, values, given=(), fields=None, memory=SETTLED, now
         row(10, 1001, advice(Floor(slope=1)), {}, 11, id="no tolerance going up"),
         row(20, 1890, advice(Floor(slope=1)), {}, 19, id="nor going down"),
         row(5, 1000, advice(Floor(slope=1.25)), {}, 13, id="headroom follows the reading"),
-        row(5, 100, advice(Floor(7, 0, 1.25)), {}, 7, id="a held count"),
+        row(5, 100, advice(Floor(7, 1.25)), {}, 7, id="a held count"),
         row(5, 1000, advice(Floor(slope=0.5)), {}, 10, id="never below the load"),
         row(5, 1000, advice(), {}, 10, id="advice with no floor"),
         row(5, 1000, None, {}, 15, id="untuned"),
@@ -76,7 +76,7 @@ def test_a_capacity_target(current, load, given, more, desired):
         row(ACTIVE, 500, advice(forecast=9), {}, 9, "forecast", id="ahead of a rise"),
         row(ACTIVE, 800, advice(forecast=2), {}, 8, "load", id="never below the load"),
         row(ACTIVE, 800, advice(forecast=8), {}, 8, "load", id="a tie goes to the present"),
-        row(ACTIVE, 800, advice(forecast=Floor(0, 1.5, 1)), {}, 10, "forecast", id="follows the reading"),
+        row(ACTIVE, 800, advice(forecast=Floor(slope=1.25)), {}, 10, "forecast", id="follows the reading"),
         row(OBSERVE, 500, advice(forecast=9), {}, 5, "load", id="Observe"),
         row({}, 500, advice(forecast=9), {}, 5, "load", id="off, with advice left over"),
         row(ACTIVE, 500, advice(forecast=9, standing=Standing.WORSE), {}, 5, "load", id="worse"),
@@ -84,7 +84,7 @@ def test_a_capacity_target(current, load, given, more, desired):
         row(ACTIVE, 500, advice(forecast=9, at=-400), {}, 5, "load", id="lapsed"),
         row(ACTIVE, FAILED, advice(forecast=2), {}, 5, None, id="a failure holds"),
         row(ACTIVE, FAILED, advice(forecast=9), {}, 9, "forecast", id="and may still rise"),
-        row(ACTIVE, FAILED, advice(forecast=Floor(0, 2, 1), expected=6.5), {}, 7, "forecast", id="blind"),
+        row(ACTIVE, FAILED, advice(forecast=Floor(2, 1), expected=6.5), {}, 7, "forecast", id="blind"),
         row(ACTIVE, 100, None, PENDING, 5, "load", id="loading"),
         row(OBSERVE, 100, None, PENDING, 1, "load", id="loading, in Observe"),
         row(ACTIVE, 100, None, BROKEN, 1, "load", id="no history, so it reacts"),
@@ -221,7 +221,7 @@ def test_no_expected_count_comes_late(counts, current):
         assert max([current, *(n for time, n in steps if time <= NOW + seconds)]) >= min(count, 100)
 
 
-floors = st.none() | st.builds(Floor, st.integers(0, 150), st.floats(-20, 20), st.floats(0, 3))
+floors = st.none() | st.builds(Floor, st.integers(0, 150), st.floats(0, 3))
 advices = st.none() | st.builds(
     advice, floors, floors, standing=st.sampled_from(Standing), at=st.integers(-600, 0)
 )

@@ -7,7 +7,7 @@ from string import Template
 
 import numpy as np
 
-from trimtab_scaler.replay.page.figures import duration, moment, number
+from trimtab_scaler.replay.figures import duration, moment, number
 from trimtab_scaler.replay.page.keys import colour
 from trimtab_scaler.replay.page.markup import Html, join, tag
 from trimtab_scaler.replay.page.series import series

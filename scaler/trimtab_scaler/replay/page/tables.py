@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trimtab_core.times import format_time
-from trimtab_scaler.replay.page.figures import change, duration, moment, number, percent
+from trimtab_scaler.replay.figures import change, duration, moment, number, percent
 from trimtab_scaler.replay.page.keys import key, shape
 from trimtab_scaler.replay.page.markup import Html, join, table, tag
 from trimtab_scaler.replay.page.shortfalls import Shortfall

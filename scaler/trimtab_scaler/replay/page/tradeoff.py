@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from trimtab_scaler.replay.page.figures import duration, number, percent
+from trimtab_scaler.replay.figures import duration, number, percent
 from trimtab_scaler.replay.page.keys import key, shape
 from trimtab_scaler.replay.page.markup import Html, join, tag
 from trimtab_scaler.replay.result import PlainHpa, Replay, Score

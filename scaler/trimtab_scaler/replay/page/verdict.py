@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trimtab_scaler.replay.page.figures import change, number, percent
+from trimtab_scaler.replay.figures import change, number, percent
 from trimtab_scaler.replay.result import Replay, Run, Score
 
 # Differences below these shares are not worth a headline.
