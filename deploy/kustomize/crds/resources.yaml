@@ -2280,9 +2280,6 @@ spec:
               needed.
             properties:
               ahead:
-                default:
-                  enabled: true
-                  startupSeconds: null
                 description: Nodes for the replicas that Autoscalers expect, from their schedules and forecasts.
                 properties:
                   enabled:

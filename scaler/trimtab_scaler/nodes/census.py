@@ -23,7 +23,7 @@ from trimtab_scaler.providers.protocol import (
 )
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.fields import MAX_INT32
-from trimtab_scaler.resources.node_group import ScaleDown
+from trimtab_scaler.resources.node_group import Ahead, ScaleDown
 from trimtab_scaler.resources.pause import Pause
 
 # Beyond both of these, the fault is more likely the network's or the control plane's than the nodes'.
@@ -75,6 +75,10 @@ class Census:
     @property
     def capacity_type(self) -> CapacityType | None:
         return self.group.spec.capacity_type or self.cloud.capacity_type
+
+    @property
+    def ahead(self) -> Ahead:
+        return self.group.spec.ahead or Ahead()
 
     @property
     def only_observes(self) -> bool:

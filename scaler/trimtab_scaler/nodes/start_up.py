@@ -19,7 +19,7 @@ _LOOP_SECONDS = 30
 def lead_seconds(census: Census) -> float:
     """How long before its nodes are needed the group must be asked for them."""
     measured = census.group.status.start_up
-    seconds = census.group.spec.ahead.startup_seconds
+    seconds = census.ahead.startup_seconds
     if seconds is None:
         seconds = measured.seconds if measured and measured.seconds is not None else _UNMEASURED_SECONDS
     return _SLACK * seconds + _LOOP_SECONDS

@@ -114,7 +114,7 @@ class NodeGroupSpec(Spec):
     scale_down: ScaleDown | None = None
     consolidation: Consolidation | None = None
     """Set it, even to `{}`, to let busy nodes be merged or replaced with cheaper ones."""
-    ahead: Ahead = Ahead()
+    ahead: Ahead | None = None
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:

@@ -38,7 +38,7 @@ def arrivals_in_sight(
 
 
 def _longest_lead(censuses: Sequence[Census]) -> float:
-    return max((lead_seconds(census) for census in censuses if census.group.spec.ahead.enabled), default=0)
+    return max((lead_seconds(census) for census in censuses if census.ahead.enabled), default=0)
 
 
 def in_words(guests: Guests) -> str:
@@ -98,15 +98,15 @@ class Ahead:
         for row in [row for row in market.bought if row not in for_real_pods]:
             census = market.offers[market.bought[row]].census
             is_due = min(guests[row])[0] - simulation.now <= lead_seconds(census)
-            if is_due and census.group.spec.ahead.enabled and census not in busy:
+            if is_due and census.ahead.enabled and census not in busy:
                 self.nodes[census] += 1
                 self.ordered[census] += guests[row]
             else:
                 market.give_back(row)
         for row, offer in simulation.upcoming.items():
-            if row in guests and offer.census.group.spec.ahead.enabled:
+            if row in guests and offer.census.ahead.enabled:
                 self.awaited[offer.census] += guests[row]
-        members = (node for c in simulation.censuses if c.group.spec.ahead.enabled for node in c.members)
+        members = (node for c in simulation.censuses if c.ahead.enabled for node in c.members)
         self.held = {
             node.name: guests[row] for node in members if (row := simulation.rows[node.name]) in guests
         }
@@ -131,7 +131,7 @@ class Ahead:
     def _not_to_be_held(self) -> list[int]:
         """In a group that has opted out, only the room on nodes that will stay anyway can be counted on."""
         simulation, rows = self._simulation, []
-        for census in (census for census in simulation.censuses if not census.group.spec.ahead.enabled):
+        for census in (census for census in simulation.censuses if not census.ahead.enabled):
             for node in census.members:
                 threshold = census.utilization_threshold(simulation.policy, gpu=simulation.has_gpus(node))
                 row = simulation.rows[node.name]

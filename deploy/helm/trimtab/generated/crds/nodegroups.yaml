@@ -223,9 +223,6 @@ spec:
                     description: From a launch until its nodes can take pods. The default is measured, and 240 until
                       it has been.
                 type: object
-                default:
-                  enabled: true
-                  startupSeconds: null
             required:
             - provider
             type: object
