@@ -14,7 +14,7 @@ from trimtab_scaler.forecast.sliding import Counts, sliding_min
 
 _PIECE = 180
 _RUN_IN = 15
-_CAUTION = 1.0
+_CAUTION = 0.7
 _GROWTH = 1.15
 """A fixed minimum does not follow a load that grows, so it is also judged as if the load had."""
 
@@ -26,7 +26,7 @@ class Record(NamedTuple):
     """On average."""
     unserved: NDArray[np.float64]
     risk: NDArray[np.float64]
-    """That, and its standard error from day to day. A figure that rests on one bad hour is a poor promise."""
+    """That, and most of its standard error from day to day. A figure that rests on one bad hour is a poor promise."""
     changes: NDArray[np.float64]
     """For each minute."""
 

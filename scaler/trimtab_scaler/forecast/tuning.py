@@ -24,12 +24,13 @@ _HOLDS = (1, 15, HOUR, 4 * HOUR)
 _BANDS = (0.04, 0.1, 0.25)
 """As shares of mean demand."""
 _MINIMUMS = 16
-_CHANGE_COST = 0.02 * DAY / 100
-"""A hundred changes a day are as bad as 2% more pods."""
+_CHANGE_COST = 0.03 * DAY / 100
+_MOST_CHANGE_COST = 0.08
+"""A hundred changes a day are as bad as 3% more pods, but no number of them outweighs a large saving."""
 _SLACK = 0.05
-_DOUBT = 0.05
+_DOUBT = 0.2
 """The more of a forecast is margin, the more its backtest rests on a few events. So it must win by this share
-of its margin."""
+of its margin, over the days in the backtest."""
 _PLAIN_TARGET_GAIN = 0.5
 """With no objective, the margin is the one that halves the demand above the target."""
 
@@ -85,7 +86,7 @@ def tune(series: Series, goal: Goal) -> Tuning:
     record = backtest(demand, np.hstack([way.floors(prediction, _SPREADS) for way in bands]), minimums, goal)
     forecasting = _cheapest(bands, _SPREADS, minimums, record, objective)
     headroom = _headroom(forecasting, prediction)
-    is_trusted = forecasting.cost * (1 + _DOUBT * (headroom - 1)) < reacting.cost
+    is_trusted = forecasting.cost * (1 + _DOUBT * (headroom - 1) * DAY / len(demand)) < reacting.cost
     choice = replace(
         choice,
         standing=Standing.TRUSTED if is_trusted else Standing.WORSE,
@@ -145,7 +146,7 @@ def _cheapest(
         blend: NDArray[np.float64] = low + share * (high - low)
         return blend
 
-    costs = np.where(meets.any(axis=2), between(pods * (1 + _CHANGE_COST * changes)), np.inf)
+    costs = np.where(meets.any(axis=2), between(pods * (1 + np.minimum(_CHANGE_COST * changes, _MOST_CHANGE_COST))), np.inf)
     row, column = best = np.unravel_index(costs.argmin(), costs.shape)
     return Setting(
         policies[int(column)],
