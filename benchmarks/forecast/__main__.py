@@ -29,9 +29,9 @@ def main() -> int:
         with ProcessPoolExecutor() as pool:
             _judge(board, _printed(zip((path.stem for path in paths), pool.map(measure, paths), strict=True)))
     if "cost" in arguments.only:
-        from benchmarks import forecast_cost
+        from benchmarks.forecast import cost
 
-        asyncio.run(forecast_cost.measure(board))
+        asyncio.run(cost.measure(board))
     return board.finish()
 
 

@@ -118,6 +118,16 @@ def test_a_whole_group():
     ]
 
 
+def test_a_group_names_the_pods_that_it_prepares_for():
+    ahead = {
+        "expected": [{"namespace": "shop", "autoscaler": "web", "time": at(240), "pods": 4}],
+        "aheadBackOff": busy()["backOff"],
+    }
+    shown = lines(group_explanation(group(ahead), None))
+    assert "Expected: 4 pods of shop/web at 2027-01-15T08:04:00Z (in 4m)" in shown
+    assert "Growing: backed off for expected pods until 2027-01-15T08:04:00Z (in 4m): sold out" in shown
+
+
 def test_a_whole_node():
     assert lines(node_explanation("b", group(busy() | {"conditions": []}), None)) == [
         "Node: b, of nodegroup/spot, in Active mode",

@@ -55,6 +55,11 @@ def group_explanation(group: GroupReport, why_stored: str | None) -> Rows:
             "Nodes": [", ".join(f"{count} {reason}" for reason, count in verdicts)] if verdicts else [],
             "Removing": [f"{each.node}: {_progress(each)}" for each in status.removals],
             "Waiting": _waiting(status.waiting),
+            "Expected": [
+                f"{counted(each.pods, 'pod')} of {each.namespace}/{each.autoscaler} "
+                f"at {moment(each.time.timestamp(), group.now)}"
+                for each in status.expected[:_WAITING_SHOWN]
+            ],
             "Faults": _faults(group),
         }
     )
@@ -125,8 +130,9 @@ def _growth(group: GroupReport) -> Iterator[str]:
     if awaited := status.awaited_machines:
         oldest = min(machine.since for machine in awaited)
         yield f"{counted(len(awaited), 'machine')} with no node yet, the first seen {ago(oldest, now)}"
-    if (back_off := status.back_off) and back_off.until.timestamp() > now:
-        yield f"backed off until {moment(back_off.until.timestamp(), now)}: {back_off.reason}"
+    for back_off, scope in (status.back_off, ""), (status.ahead_back_off, " for expected pods"):
+        if back_off and back_off.until.timestamp() > now:
+            yield f"backed off{scope} until {moment(back_off.until.timestamp(), now)}: {back_off.reason}"
 
 
 def _waiting(waiting: Sequence[WaitingStatus]) -> Iterator[str]:

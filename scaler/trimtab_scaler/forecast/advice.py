@@ -15,6 +15,8 @@ from trimtab_scaler.replicas.rules import Rules
 STEP_SECONDS = 60
 """A learner takes one sample for each minute of Unix time."""
 HISTORY_SECONDS = 15 * 86_400
+BACKTEST_SECONDS = 86_400
+"""The longest time between two backtests."""
 UNTUNED_HEADROOM = 1.5
 """For a Capacity target, until there is history to choose from."""
 

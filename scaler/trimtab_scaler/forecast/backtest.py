@@ -26,7 +26,8 @@ class Record(NamedTuple):
     """On average."""
     unserved: NDArray[np.float64]
     risk: NDArray[np.float64]
-    """That, and most of its standard error from day to day. A figure that rests on one bad hour is a poor promise."""
+    """That, and most of its standard error from day to day. A figure that rests on one bad hour is a poor
+    promise."""
     changes: NDArray[np.float64]
     """For each minute."""
 

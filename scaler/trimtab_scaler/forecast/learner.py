@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from trimtab_core.mode import Mode
 from trimtab_scaler.forecast.advice import (
+    BACKTEST_SECONDS,
     STEP_SECONDS,
     UNTUNED_HEADROOM,
     Advice,
@@ -20,7 +21,7 @@ from trimtab_scaler.forecast.series import DAY, HOUR, Series
 from trimtab_scaler.forecast.tuning import Setting, Tuning, horizon_of, tune
 
 _LEAST_HISTORY = DAY
-_RETUNE = 12 * HOUR
+_RETUNE = BACKTEST_SECONDS // STEP_SECONDS
 _Outlook = tuple[tuple[float, int], ...]
 
 

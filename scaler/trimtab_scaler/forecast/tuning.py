@@ -146,7 +146,9 @@ def _cheapest(
         blend: NDArray[np.float64] = low + share * (high - low)
         return blend
 
-    costs = np.where(meets.any(axis=2), between(pods * (1 + np.minimum(_CHANGE_COST * changes, _MOST_CHANGE_COST))), np.inf)
+    costs = np.where(
+        meets.any(axis=2), between(pods * (1 + np.minimum(_CHANGE_COST * changes, _MOST_CHANGE_COST))), np.inf
+    )
     row, column = best = np.unravel_index(costs.argmin(), costs.shape)
     return Setting(
         policies[int(column)],

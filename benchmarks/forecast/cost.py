@@ -3,12 +3,10 @@
 Passes are simulated, with no cluster. What the same passes cost without a forecast is taken off.
 """
 
-import argparse
 import asyncio
 import gc
 import math
 import random
-import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -35,7 +33,7 @@ from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.serving import background
-from trimtab_scaler.forecast.advice import HISTORY_SECONDS
+from trimtab_scaler.forecast.advice import BACKTEST_SECONDS, HISTORY_SECONDS
 from trimtab_scaler.forecast.advisor import Advisor, Counsel
 from trimtab_scaler.forecast.dispatcher import Dispatcher
 from trimtab_scaler.forecast.feed import Supplies
@@ -54,7 +52,6 @@ PERIOD = 2
 SLICES = 100
 BASELINE_SECONDS = 20
 STEADY_SECONDS = 60
-BACKTEST_EVERY_SECONDS = 12 * 3600
 TARGETS = {"forecast_cores": 0.1, "forecast_mib": 200}
 
 
@@ -179,7 +176,7 @@ async def _figures(url: str, count: int) -> dict[str, float]:
         if dispatcher.pid != worker or not all(workload.is_advised for workload in passes.workloads):
             raise TrimtabError("some workloads lost their advice")
         # A load is one backtest and more, so this overstates them.
-        backtests = load_cpu / BACKTEST_EVERY_SECONDS
+        backtests = load_cpu / BACKTEST_SECONDS
         return {
             "forecast_cores": own - baseline_cores + learning + backtests,
             "forecast_service_cores": own - baseline_cores,
@@ -211,15 +208,3 @@ async def measure(board: Scoreboard, workloads: int = WORKLOADS) -> None:
             figures = await asyncio.wrap_future(pool.submit(_in_own_process, prometheus.url, workloads))
     for name, figure in figures.items():
         board.bound(name, figure, under=TARGETS.get(name))
-
-
-async def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", type=int, default=WORKLOADS)
-    board = Scoreboard()
-    await measure(board, parser.parse_args().workloads)
-    return board.finish()
-
-
-if __name__ == "__main__":
-    sys.exit(asyncio.run(main()))
