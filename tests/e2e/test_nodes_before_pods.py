@@ -1,10 +1,12 @@
-"""The same scheduled surge on two groups, one of which has opted out of growing ahead."""
+"""Nodes that are there before a scheduled or foreseen surge."""
 
 import sys
 import time
 
+from tests.harness.backfill import DAY, prometheus_with_past
 from tests.harness.pools import Pool, nodes_role
 from tests.harness.services import event_messages, eventually, more_passes, run, status
+from tests.harness.specs import autoscaler, query_metric, scaler_spec
 from trimtab.sandbox.install import PROGRAM
 from trimtab.sandbox.manifests import manifest
 from trimtab_core.times import format_time, to_datetime
@@ -86,3 +88,32 @@ async def test_a_surge_leaves_pods_pending_with_it_off_and_none_with_it_on(sandb
     finally:
         await admin.delete("namespaces", "", off.namespace)
         await off.clear()
+
+
+async def test_a_forecast_brings_the_nodes_while_it_is_too_early_for_the_pods(sandbox, admin, pool):
+    step, refused = time.time() + 720, set()
+    past = {"foreseen_load": lambda moment: 55 if (moment - step) % DAY < 3 * 3600 else 5}
+    spec = scaler_spec(query_metric("foreseen_load", average="10"), forecast={"startupSeconds": 30})
+    group = await pool.add("a", {"boot_seconds": 1}, minSize=1, ahead={"startupSeconds": 900})
+    sandbox.exporter.set("foreseen_load", 5)
+    try:
+        async with (
+            prometheus_with_past(past, days=4, sandbox=sandbox) as prometheus,
+            nodes_role(sandbox, ["replicas", "nodes"], {"prometheus-url": prometheus.url}),
+        ):
+            await eventually(pool.nodes, bool)
+            await pool.run(1)
+            await pool.wait_ready(1)
+            sandbox.pods.subscribe(
+                lambda _, new: new and new.is_unschedulable and refused.add(new.metadata.namespace)
+            )
+            await admin.apply(autoscaler(pool.namespace, "web", spec))
+            await eventually(lambda: pool.status("a"), lambda found: found["readyNodes"] >= 3)
+            assert len(await admin.items("pods", pool.namespace)) == 1
+
+            sandbox.exporter.set("foreseen_load", 55)
+            await pool.wait_ready(6)
+        assert pool.namespace not in refused
+        assert group.ended == []
+    finally:
+        sandbox.exporter.set("foreseen_load", None)
