@@ -91,7 +91,8 @@ def _seasonal(past: Floats, peaks: Floats, level: Floats, period: int) -> list[F
         columns += [_mean_of_cycles(peaks[rows]) - level, _Means(usual).over(_LEVEL)[_LEVEL // 2 :][rows]]
     if period == DAY:
         around = sliding_max(peaks, 2 * _BLUR + 1)[_BLUR:][rows]
-        columns += [np.fmax.reduce(rises[rows], axis=1), rises[rows, 0], _mean_of_cycles(around) - level]
+        yesterday = np.where(np.isnan(rises[rows, 0]), usual[rows], rises[rows, 0])
+        columns += [np.fmax.reduce(rises[rows], axis=1), yesterday, _mean_of_cycles(around) - level]
     return columns
 
 

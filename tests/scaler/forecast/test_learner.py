@@ -62,8 +62,8 @@ def test_a_gap_does_not_teach_that_load_was_zero():
     demand = office_hours(6)[: 5 * DAY + NINE]
     demand[4 * DAY + NINE - 60 : 4 * DAY + NINE + 300] = np.nan
     advice = advice_on(demand, len(demand) - 10)
-    assert advice[-4].expected > 25
-    assert advice[-4].forecast.held >= 28
+    assert advice[-4].expected == pytest.approx(30, abs=1)
+    assert advice[-4].forecast.held >= 30
 
 
 def test_too_little_history_steps_aside_until_there_is_enough():
