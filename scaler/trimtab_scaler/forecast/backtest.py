@@ -14,6 +14,10 @@ from trimtab_scaler.forecast.sliding import Counts, sliding_min
 
 _PIECE = 180
 _RUN_IN = 15
+_DAYS_TO_SPARE_ONE = 3
+_INCIDENT_SHARE = 0.4
+"""One bad day is an incident, and must not buy two weeks of headroom. It counts as the second worst
+day, and this share of the objective more, at most."""
 _CAUTION = 0.7
 _GROWTH = 1.15
 """A fixed minimum does not follow a load that grows, so it is also judged as if the load had."""
@@ -52,6 +56,8 @@ def backtest(demand: Floats, floors: Floors, minimums: NDArray[np.int64], goal: 
         late = shift - starting
         by_day += share * _shortfalls(load[late:], ready[: len(ready) - late], levels, days)
     by_day /= max(float(load.sum()), 1e-9)
+    if goal.max_unserved and days >= _DAYS_TO_SPARE_ONE:
+        by_day = np.minimum(by_day, np.sort(by_day, axis=2)[..., -2:-1] + _INCIDENT_SHARE * goal.max_unserved)
     as_it_was, if_grown = by_day[places.reshape(2, -1)]
     by_day = (as_it_was + if_grown) / 2
     unserved = as_it_was.sum(axis=2)

@@ -81,6 +81,18 @@ def test_on_random_bursts_a_minimum_is_learned_and_the_forecast_steps_aside():
     assert 12 <= advice.tuned.held <= 14
 
 
+@pytest.mark.parametrize(
+    ("days", "is_kept_for"),
+    [pytest.param([2], False, id="once: an incident"), pytest.param([2, 4], True, id="twice: a pattern")],
+)
+def test_pods_are_kept_for_a_spike_only_if_it_has_come_again(days, is_kept_for):
+    demand = np.full(6 * DAY, 5.0)
+    for day in days:
+        demand[day * DAY + 100 * day :][:5] = 60
+    advice = advice_on(demand, len(demand) - 1, replace(GOAL, forecast=None))[0]
+    assert advice.tuned.at(5) > 50 if is_kept_for else advice.tuned.at(5) == 5
+
+
 def test_in_observe_mode_the_tuned_floor_meets_the_objective_alone():
     demand = office_hours(4)[: 3 * DAY + NINE - 60]
     active, observing, off = (
