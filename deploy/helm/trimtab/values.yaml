@@ -111,7 +111,7 @@ deployments:
     envFrom: []
     volumes: []
     volumeMounts: []
-  # The adapter and replicas roles, which use about 170 MiB.
+  # The adapter and replicas roles, which use about 170 MiB. Forecasts for 1,000 workloads add 190 MiB.
   main:
     resources:
       requests: {cpu: 100m, memory: 256Mi}
