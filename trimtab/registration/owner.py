@@ -12,9 +12,7 @@ from trimtab.registration.named import NamedObject
 from trimtab_core.clock import Clock
 from trimtab_core.kube.client import KubeClient
 from trimtab_core.kube.objects import AnnotatedMetadata, OwnerReference, Slim
-from trimtab_core.kube.resources import Resource
-
-_CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", namespaced=False)
+from trimtab_core.kube.resources import CLUSTER_ROLES
 
 
 class _ClusterRole(Slim, frozen=True):
@@ -31,7 +29,7 @@ class Owner:
     def __init__(self, kube: KubeClient, name: str) -> None:
         """With no name, things are made without an owner."""
         self.name = name
-        self._role = NamedObject(kube, _CLUSTER_ROLES, name)
+        self._role = NamedObject(kube, CLUSTER_ROLES, name)
 
     async def watch(self, clock: Clock, on_change: Callable[[], None]) -> None:
         if self.name:
@@ -45,6 +43,6 @@ class Owner:
         if role is None or role.metadata.deletion_timestamp:
             return None
         reference = OwnerReference(
-            _CLUSTER_ROLES.api_version, _CLUSTER_ROLES.kind, self.name, role.metadata.uid
+            CLUSTER_ROLES.api_version, CLUSTER_ROLES.kind, self.name, role.metadata.uid
         )
         return Ownership((reference,), RELEASED in role.metadata.annotations)

@@ -56,11 +56,12 @@ def horizon_of(goal: Goal) -> int:
 
 
 def tune(series: Series, goal: Goal) -> Tuning:
-    start = _first_minute(series, horizon_of(goal))
+    horizon = horizon_of(goal)
+    start = _first_minute(series, horizon)
     demand = series.between(start, series.stop)
     minimums = _minimums(demand, goal)
     # A floor that falls before its pods are ready has bought nothing.
-    least_hold = max(1, horizon_of(goal) - math.ceil(goal.rules.down.window_seconds / STEP_SECONDS))
+    least_hold = max(1, horizon - math.ceil(goal.rules.down.window_seconds / STEP_SECONDS))
     ways = [Reacting(hold) for hold in sorted({max(hold, least_hold) for hold in _HOLDS})]
     record = backtest(demand, np.hstack([way.floors(demand, _HEADROOMS) for way in ways]), minimums, goal)
     objective = goal.max_unserved or _PLAIN_TARGET_GAIN * float(record.risk[0, 0])
@@ -69,7 +70,7 @@ def tune(series: Series, goal: Goal) -> Tuning:
     reacting = _cheapest(ways, _HEADROOMS, minimums, record, objective)
     choice = Choice(
         Standing.OFF,
-        series.usable_minutes(horizon_of(goal)) * STEP_SECONDS,
+        series.usable_minutes(horizon) * STEP_SECONDS,
         1 + reacting.margin,
         reacting.policy.hold * STEP_SECONDS,
         reacting.minimum,
@@ -78,7 +79,6 @@ def tune(series: Series, goal: Goal) -> Tuning:
     if goal.forecast is None:
         return Tuning(choice, reacting)
 
-    horizon = horizon_of(goal)
     peaks = peak_to_come(np.sqrt(series.between(start, series.stop + horizon)), horizon)
     model, prediction = fit(features(series, start, series.stop, horizon, goal.time_zone), peaks)
     mean = float(np.nanmean(demand))

@@ -7,12 +7,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from trimtab.operating.releasing.ledger import Advice, Ledger
-from trimtab.operating.releasing.owners import CLUSTER_ROLES
 from trimtab.registration.apis import GROUPS, LABELS, NAME_LABEL, PREVIOUS_SPEC
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.metrics_apis import SERVER_NAME
-from trimtab_core.kube.resources import API_SERVICES, Resource
+from trimtab_core.kube.resources import API_SERVICES, CLUSTER_ROLES, Resource
 
 Json = dict[str, Any]
 

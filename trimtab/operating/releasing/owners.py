@@ -8,10 +8,9 @@ from trimtab.operating.releasing.marking import mark
 from trimtab.operating.store import Store, Stores
 from trimtab.registration.apis import LABELS, NAME_LABEL, PREVIOUS_SPEC, RELEASED
 from trimtab_core.kube.client import KubeError
-from trimtab_core.kube.resources import API_SERVICES, Resource
+from trimtab_core.kube.resources import API_SERVICES, CLUSTER_ROLES
 from trimtab_scaler.resources.stored import Stored
 
-CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", namespaced=False)
 _COMPONENT_LABEL = "app.kubernetes.io/component"
 _AGGREGATE_LABEL = "rbac.authorization.k8s.io/aggregate-to-"
 
