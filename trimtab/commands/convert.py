@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from trimtab.commands.parameters import FILE, complete_context, complete_namespace
+from trimtab.commands.parameters import FILE, checked_namespace, complete_context, complete_namespace
 
 _KINDS = "HorizontalPodAutoscaler, ScaledObject or cluster-proportional-autoscaler"
 
@@ -12,12 +12,6 @@ def _targets(text: str) -> tuple[dict[str, Any], ...]:
     from trimtab.convert.cpa_flags import read_targets
 
     return read_targets(text)
-
-
-def _namespace(text: str) -> str:
-    from trimtab.convert.metadata import namespace_name
-
-    return namespace_name(text)
 
 
 @click.command()
@@ -37,7 +31,7 @@ def _namespace(text: str) -> str:
     "-n",
     "--namespace",
     shell_complete=complete_namespace,
-    type=_namespace,
+    type=checked_namespace,
     metavar="NAME",
     help="The namespace to read, or to give to objects in files that have none.",
 )

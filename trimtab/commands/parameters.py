@@ -156,3 +156,9 @@ def names_or_all(command: Callable[..., None]) -> Callable[..., None]:
         command(targets=targets, **rest)
 
     return with_targets
+
+
+def checked_namespace(text: str) -> str:
+    from trimtab.convert.metadata import namespace_name
+
+    return namespace_name(text)

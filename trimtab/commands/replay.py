@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from trimtab.commands.parameters import FILE, complete_namespace
+from trimtab.commands.parameters import FILE, checked_namespace, complete_namespace
 from trimtab_core.times import format_duration, parse_duration
 
 _FILE_OR_INPUT = click.Path(dir_okay=False, path_type=Path, allow_dash=True)
@@ -36,12 +36,6 @@ def _percentage(text: str) -> float:
     if not text.endswith("%") or not 0 <= share < 1:
         raise ValueError("give a percentage below 100 with its sign, such as 0.1%")
     return share
-
-
-def _namespace(text: str) -> str:
-    from trimtab.convert.metadata import namespace_name
-
-    return namespace_name(text)
 
 
 def _time_zone(text: str) -> Any:
@@ -104,7 +98,7 @@ def _time_zone(text: str) -> Any:
     "-n",
     "--namespace",
     shell_complete=complete_namespace,
-    type=_namespace,
+    type=checked_namespace,
     metavar="NAME",
     help="For a manifest that has none. The default is `default`.",
 )
