@@ -63,7 +63,7 @@ def read_trace(path: Path, options: Options) -> Trace:
 def _parse(text: str, source: str, options: Options) -> Trace:
     delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each, source))
     opening = list(islice(_rows(text, delimiter, source), _OPENING_ROWS))
-    start = next((at for at, row in enumerate(opening) if _holds_data(row.cells)), None)
+    start = _first_data(opening)
     if start is None:
         found = (
             f"found {shorten(delimiter.join(opening[-1].cells), 60)!r}" if opening else "the file is empty"
@@ -93,13 +93,13 @@ def _parse(text: str, source: str, options: Options) -> Trace:
 
 
 def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
-    """Without empty rows, comments, and empty cells at the end."""
+    """Without empty rows, comments, and empty cells at the end, but for the value of a time that has none."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for row in reader:
             cells = [cell.strip().strip("'\u200b\ufeff") for cell in row]
-            while cells and not cells[-1]:
+            while cells and not cells[-1] and not (len(cells) == 2 and is_time(cells[0])):
                 cells.pop()
             if len(cells) > _MAX_COLUMNS:
                 raise DocumentError.at(source, line, f"over {_MAX_COLUMNS} fields. Put each sample on a line")
@@ -119,6 +119,20 @@ def _fit(text: str, delimiter: str, source: str) -> int:
         )
     except DocumentError:
         return 0
+
+
+def _first_data(rows: Sequence[_Row]) -> int | None:
+    for at, row in enumerate(rows):
+        below = rows[at + 1].cells if at + 1 < len(rows) else []
+        if _holds_data(row.cells) and not _heads_times(row.cells, below):
+            return at
+    return None
+
+
+def _heads_times(cells: Sequence[str], below: Sequence[str]) -> bool:
+    """A header can look like data, as `Time,200,500` does."""
+    pairs = zip(cells, below, strict=False)
+    return any(_TIME_NAME.search(name) and is_time(cell) for name, cell in pairs)
 
 
 def _holds_data(cells: Sequence[str]) -> bool:
@@ -161,6 +175,8 @@ def _value_column(
     numbers = Counter(
         at for row in rows for at, cell in enumerate(row.cells) if is_number(cell) or is_blank(cell)
     )
+    if not any(is_number(cell) for row in rows for at, cell in enumerate(row.cells) if at in names):
+        numbers.clear()  # so far every series is blank, and any could be the load
     if wanted:
         choices = [at for at, name in names.items() if wanted in (name, str(at + 1))]
     else:

@@ -109,6 +109,24 @@ def test_what_is_ambiguous_is_asked_about(read, content, message, option, time, 
     assert (found.times.tolist(), found.values.tolist()) == ([time], [value])
 
 
+@pytest.mark.parametrize("times", [("2026-01-14 13:00:00", "2026-01-14 13:01:00"), (START, START + 60)])
+def test_series_that_are_named_by_numbers_are_not_a_row_of_data(read, times):
+    content = '"Time","200","500"\n{},1234.5,1\n{},7,2\n'.format(*times)
+    with pytest.raises(TrimtabError, match="Give --column with one of '200', '500'"):
+        read(content)
+    found = read(content, column="200")
+    assert (found.times.tolist(), found.values.tolist()) == ([START, START + 60], [1234.5, 7])
+
+
+def test_an_export_may_begin_long_before_its_series_does(read):
+    early = "".join(f"{START - 60 * n},\n" for n in range(500, 0, -1))
+    found = read(rows(START, START + 60, f"Time,web\n{early}"))
+    assert np.isnan(found.values[:500]).all()
+    assert found.values[500:].tolist() == [1234.5, 7]
+    with pytest.raises(TrimtabError, match="Give --column with one of 'web', 'api'"):
+        read(f"Time,web,api\n{early}{START},1,2\n")
+
+
 def test_an_hour_that_the_clocks_repeat_needs_the_zone(read):
     clocks = ("01:30", "02:00", "02:30", "02:00", "02:30", "03:00")
     content = "".join(f"2025-10-26 {clock},{n}\n" for n, clock in enumerate(clocks))
