@@ -8,6 +8,13 @@ from trimtab.commands.parameters import FILE, checked_namespace, complete_namesp
 from trimtab_core.times import format_duration, parse_duration
 
 _FILE_OR_INPUT = click.Path(dir_okay=False, path_type=Path, allow_dash=True)
+_SOURCE_OF_FLAG = {
+    "column": "trace",
+    "trace_zone": "trace",
+    "date_order": "trace",
+    "decimal": "trace",
+    "rules": "prometheus_url",
+}
 
 
 def _duration(least: float, most: float) -> dict[str, Any]:
@@ -120,6 +127,9 @@ def replay(**flags: Any) -> None:
         raise click.UsageError("Give one of --trace FILE.csv, --prometheus-url URL and --sample.")
     if not flags["manifests"] and not flags["sample"]:
         raise click.UsageError("Give a manifest: an Autoscaler or a HorizontalPodAutoscaler.")
+    for flag, source in _SOURCE_OF_FLAG.items():
+        if flags[flag] and not flags[source]:
+            raise click.UsageError(f"--{flag} has no effect without --{source}.".replace("_", "-"))
     if flags["trace"] == Path("-") and Path("-") in flags["manifests"]:
         raise click.UsageError("Standard input can hold the trace or a manifest, not both.")
 

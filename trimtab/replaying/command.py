@@ -41,9 +41,9 @@ def replay_command(options: Options) -> None:
             remark(line)
         print_steps(replay)
     elif options.output == "json":
-        print_data(summary(replay, first, is_generated=options.sample), "json")
+        print_data(summary(replay, options), "json")
     else:
-        print_table(replay, first)
+        print_table(replay)
     if options.html:
         _write_page(replay, options.html)
 
@@ -84,6 +84,8 @@ def _progress_bar() -> Iterator[Stages]:
 
 def _check_page_path(path: Path, options: Options) -> None:
     """Before the work, not after it."""
+    if str(path) == "-":
+        raise TrimtabError("--html: give a file's name, such as replay.html")
     if not path.parent.is_dir():
         raise TrimtabError(f"--html: there is no directory {path.parent}")
     inputs = (*options.manifests, options.trace, options.rules, options.settings)

@@ -1,20 +1,21 @@
 """Each manifest, the stock HPA and the best plain HPA, under one load."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from trimtab.replaying.cautions import cautions
 from trimtab.replaying.options import Options
 from trimtab.replaying.subjects import History, Subject
 from trimtab_core.errors import TrimtabError
-from trimtab_scaler.replay.figures import duration, number, percent
+from trimtab_scaler.replay.figures import duration, number
 from trimtab_scaler.replay.restating import STOCK_UTILIZATION, has_capacity_target, stock_hpa
 from trimtab_scaler.replay.result import PlainHpa, Replay, Run
 from trimtab_scaler.replay.running import WINDOW_SECONDS, Conditions, Feed, Progress, run
 from trimtab_scaler.replay.scoring import readings
 from trimtab_scaler.replay.search import cheapest, frontier, plain_hpas
+from trimtab_scaler.replay.stepping import steps_in
 from trimtab_scaler.replicas.rules import Defaults
 
 Stages = Callable[[str], Progress]
@@ -29,7 +30,6 @@ _OBJECTIVE = 0.001
 def replay_first(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
     """The first manifest alone, which is all that its steps need."""
     first, conditions = history.subjects[0], _conditions(history, options, defaults)
-    capacity, assumptions = _capacity(history.subjects, options)
     objectives = (each.metric.max_unserved for each in history.subjects)
     objective = next((each for each in (options.max_unserved, *objectives) if each is not None), _OBJECTIVE)
     return Replay(
@@ -39,25 +39,26 @@ def replay_first(history: History, options: Options, defaults: Defaults, stage: 
         period_seconds=conditions.period_seconds,
         startup_seconds=conditions.startup_seconds,
         load=history.load,
-        capacity=capacity,
+        capacity=history.capacity,
         scored_from=conditions.scored_from,
         objective=objective,
-        runs=[_run(first, history, capacity, conditions, stage)],
+        runs=[_run(first, history, conditions, stage)],
         frontier=(),
         suggested=None,
-        notes=[*history.notes, *assumptions, *_cautions(history, capacity, conditions)],
+        notes=[*history.notes, *cautions(history, conditions)],
+        request=first.request,
     )
 
 
 def compare(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
     replay, first = replay_first(history, options, defaults, stage), history.subjects[0]
-    conditions, capacity = _conditions(history, options, defaults), replay.capacity
-    others = [_run(subject, history, capacity, conditions, stage) for subject in history.subjects[1:]]
+    conditions = _conditions(history, options, defaults)
+    others = [_run(subject, history, conditions, stage) for subject in history.subjects[1:]]
     stock = _stock(first)
     if _is_plain(first) and defaults == Defaults():
         stock_run = replace(replay.runs[0], name=STOCK, notes=stock.notes)
     else:
-        stock_run = _run(stock, history, capacity, replace(conditions, defaults=Defaults()), stage)
+        stock_run = _run(stock, history, replace(conditions, defaults=Defaults()), stage)
     tried = _search(replay, first, conditions, stage("Searching plain HPAs"))
     runs = [*replay.runs, *others, stock_run]
     return replace(replay, runs=runs, frontier=frontier(tried), suggested=cheapest(tried, replay.objective))
@@ -82,12 +83,12 @@ def _search(replay: Replay, first: Subject, conditions: Conditions, progress: Pr
     return [replace(hpa, target=hpa.target * unit) for hpa in tried]
 
 
-def _run(subject: Subject, history: History, capacity: float, conditions: Conditions, stage: Stages) -> Run:
+def _run(subject: Subject, history: History, conditions: Conditions, stage: Stages) -> Run:
     progress = stage(f"Replaying {subject.name}")
     result = run(
         subject.spec,
         history.load,
-        capacity,
+        history.capacity,
         conditions,
         name=subject.name,
         feeds=subject.feeds,
@@ -119,7 +120,7 @@ def _stock(subject: Subject) -> Subject:
 def _conditions(history: History, options: Options, defaults: Defaults) -> Conditions:
     steps, period = len(history.load), options.period
     warm_up = min(_WARM_UP_SECONDS, steps // 3 * period) if options.warm_up is None else options.warm_up
-    scored_from = math.ceil(round(warm_up / period, 6))
+    scored_from = steps_in(warm_up, period)
     if np.isnan(history.load[scored_from:]).all():
         raise TrimtabError(
             f"the history covers {duration(steps * period)}, with no load to score after a warm-up of "
@@ -128,44 +129,3 @@ def _conditions(history: History, options: Options, defaults: Defaults) -> Condi
     stated = (each.spec.forecast.startup_seconds for each in history.subjects if each.spec.forecast)
     startup = next((each for each in (options.startup, *stated) if each is not None), _STARTUP_SECONDS)
     return Conditions(history.start, period, startup, options.lag, scored_from, defaults)
-
-
-def _capacity(subjects: Sequence[Subject], options: Options) -> tuple[float, list[str]]:
-    """It is the workload's, so one figure holds for all, from whichever manifest knows best."""
-    if options.capacity:
-        return options.capacity, []
-    first = subjects[0]
-    alike = [each for each in subjects if _is_cpu(each) == _is_cpu(first)]
-    if stated := next((each for each in alike if has_capacity_target(each.metric)), None):
-        return stated.per_pod, []
-    if request := next(filter(None, (each.request for each in alike)), None):
-        return request, [
-            "A pod is taken to serve up to its CPU request. If it can use more, give --capacity."
-        ]
-    capacity = first.per_pod / STOCK_UTILIZATION
-    return capacity, [
-        f"A pod is assumed to serve {number(capacity)}, so that {first.name}'s target is "
-        f"{STOCK_UTILIZATION:.0%} of it. Unserved load depends on this: give --capacity."
-    ]
-
-
-def _cautions(history: History, capacity: float, conditions: Conditions) -> list[str]:
-    load, first, notes = history.load[conditions.scored_from :], history.subjects[0], []
-    if gaps := int(np.isnan(load).sum()):
-        notes.append(
-            f"There is no measurement for {duration(gaps * conditions.period_seconds)} of the scored time. "
-            "In a gap the metric fails, pods are paid for, and no load is counted."
-        )
-    total, most = np.nansum(load), first.spec.max_replicas
-    if beyond := np.nansum(np.maximum(load - most * capacity, 0)):
-        notes.append(
-            f"{percent(beyond / total)} of the load is beyond {first.name}'s maxReplicas of {most}: its peak "
-            f"needs {math.ceil(np.nanmax(load) / capacity):,} pods. If that is a surprise, check its unit."
-        )
-    if np.all(np.diff(known := load[~np.isnan(load)]) >= 0) and len(np.unique(known)) > 100:
-        notes.append("The load only ever rises. If it is a counter, replay its rate instead.")
-    return notes
-
-
-def _is_cpu(subject: Subject) -> bool:
-    return bool(subject.metric.resource or subject.metric.container_resource)

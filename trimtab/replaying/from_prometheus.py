@@ -1,11 +1,13 @@
 """Each manifest's metrics, from Prometheus's history."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 
 import numpy as np
 
+from trimtab.replaying.capacity import capacity_of
 from trimtab.replaying.manifests import Manifest
 from trimtab.replaying.options import Options
 from trimtab.replaying.prometheus import Histories, MetricHistory, read_histories
@@ -67,7 +69,18 @@ def history_of_prometheus(
         notes.append(f"Prometheus has nothing for {first.name} before {format_time(start)}.")
     if len({each.demand.query for histories in found for each in histories.metrics}) > 1:
         notes.append(f"Every metric proposes, but only {first.name} is scored. Choose with --metric.")
-    return History(shorten(" ".join(first.demand.query.split()), 300), start, steps(first), subjects, notes)
+    capacity, assumptions = capacity_of(_in_one_unit(subjects, scored), options)
+    source = shorten(" ".join(first.demand.query.split()), 300)
+    return History(source, start, steps(first), capacity, subjects, [*notes, *assumptions])
+
+
+def _in_one_unit(
+    subjects: Sequence[Subject], scored: Sequence[tuple[Manifest, MetricHistory]]
+) -> list[Subject]:
+    """Those whose metric ran at about the first one's level. Another's capacity says nothing of this load."""
+    means = [float(np.nanmean(history.total)) for _, history in scored]
+    pairs = zip(subjects, means, strict=False)  # the rest have only schedules
+    return [subject for subject, mean in pairs if math.isclose(mean, means[0], rel_tol=0.1)]
 
 
 def _require_one_load(scored: Sequence[tuple[Manifest, MetricHistory]]) -> None:

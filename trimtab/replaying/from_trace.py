@@ -8,11 +8,13 @@ from functools import partial
 
 import numpy as np
 
+from trimtab.replaying.capacity import capacity_of
 from trimtab.replaying.manifests import Manifest
 from trimtab.replaying.options import Options
 from trimtab.replaying.subjects import (
     History,
     Subject,
+    is_cpu,
     scored_position,
     subject_of,
     subjects_of,
@@ -22,6 +24,7 @@ from trimtab.replaying.trace import Trace, read_trace
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.meaning import why_no_amount
 from trimtab_core.quantities import parse_milli
+from trimtab_scaler.replay.figures import number
 from trimtab_scaler.replay.running import Feed, Load
 from trimtab_scaler.replay.sample import generate_sample
 from trimtab_scaler.replay.stepping import to_steps
@@ -41,7 +44,7 @@ def history_of_sample(manifests: Sequence[Manifest], options: Options) -> Histor
     times, values = generate_sample()
     if not options.manifests:
         return _history(Trace(SAMPLE_SOURCE, times, values), manifests, options)
-    (first, *_), _ = subjects_of(manifests, partial(_subject, values, options))
+    (first, *_), _, _ = _subjects(values, manifests, options)
     peak = first.per_pod * first.spec.max_replicas * _SAMPLE_PEAK
     note = f"The sample is scaled so that its peak asks for {_SAMPLE_PEAK:.0%} of {first.name}'s maxReplicas."
     return _history(Trace(SAMPLE_SOURCE, times, values * (peak / values.max()), [note]), manifests, options)
@@ -55,11 +58,28 @@ def _history(trace: Trace, manifests: Sequence[Manifest], options: Options) -> H
         raise TrimtabError(f"{trace.source}: a replay needs values at two times or more. {fix}")
     times, values = trace.times[wanted[0] :], trace.values[wanted[0] :]
     load = to_steps(times, values, options.period)
-    subjects, notes = subjects_of(manifests, partial(_subject, load, options))
-    return History(trace.source, float(times[0]), load, subjects, [*trace.notes, *notes])
+    subjects, capacity, notes = _subjects(load, manifests, options)
+    return History(trace.source, float(times[0]), load, capacity, subjects, [*trace.notes, *notes])
 
 
-def _subject(load: Load, options: Options, manifest: Manifest, like: Metric | None) -> Subject:
+def _subjects(
+    load: Load, manifests: Sequence[Manifest], options: Options
+) -> tuple[list[Subject], float, list[str]]:
+    """With a pod's capacity, and notes. One trace cannot be both cores and requests, so beside another metric
+    it is that metric's, and utilisation is the share of a pod's capacity. --request says that it is cores."""
+    subjects, notes = subjects_of(manifests, partial(_subject, load, options, None))
+    others = [each for each in subjects if not is_cpu(each.metric)]
+    is_mixed = others and any(each.request for each in subjects) and not options.request
+    capacity, assumptions = capacity_of(others if is_mixed else subjects, options)
+    if is_mixed:
+        subjects, notes = subjects_of(manifests, partial(_subject, load, options, capacity))
+    return subjects, capacity, [*notes, *assumptions]
+
+
+def _subject(
+    load: Load, options: Options, at_request: float | None, manifest: Manifest, like: Metric | None
+) -> Subject:
+    """`at_request` is the load at which a pod uses its whole CPU request, if the trace is not in cores."""
     metrics = dict(enumerate(manifest.spec.effective_metrics))
     left_out = {n: why for n, metric in metrics.items() if (why := _why_left_out(metric, options.metric))}
     scored = scored_position(manifest, left_out, options.metric, like)
@@ -67,11 +87,16 @@ def _subject(load: Load, options: Options, manifest: Manifest, like: Metric | No
     for position, other in metrics.items():
         if not other.schedule:
             left_out.setdefault(position, f"the trace stands for {metric.title}. Choose with --metric")
-    request = options.request or manifest.cpu_request(metric)
+    request = at_request or options.request or manifest.cpu_request(metric)
     feed = Feed(load, _per_pod(metric, request or options.capacity or 1.0))
     subject = subject_of(manifest, {scored: feed}, scored, left_out)
     notes = []
-    if metric.is_per_pod:
+    if at_request and utilization_of(metric):
+        notes.append(
+            f"CPU is taken to follow the load, and to reach a pod's request at {number(at_request)}. "
+            "If the trace is in cores, give --request."
+        )
+    elif metric.is_per_pod:
         unit = "" if metric.pods else ", in cores"
         notes.append(f"The trace is read as {metric.title} summed over all pods{unit}.")
     if utilization_of(metric) and not request:

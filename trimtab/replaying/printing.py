@@ -10,14 +10,14 @@ import click
 import yaml
 
 from trimtab.operating.output import Table, plain, say
-from trimtab.replaying.subjects import Subject
+from trimtab.replaying.options import Options
 from trimtab_core.quantities import format_milli
 from trimtab_core.times import format_duration, format_time
 from trimtab_scaler.replay.figures import duration, number, percent
 from trimtab_scaler.replay.result import PlainHpa, Replay, Score
 
 
-def print_table(replay: Replay, first: Subject) -> None:
+def print_table(replay: Replay) -> None:
     period, steps = replay.period_seconds, len(replay.load)
     facts = (
         ("Load:", f"{replay.metric}, from {replay.source}"),
@@ -39,7 +39,7 @@ def print_table(replay: Replay, first: Subject) -> None:
     header = ("NAME", "POD-HOURS", "VS STOCK", "UNSERVED", "CHANGES/DAY")
     Table(header).print((name, *_cells(score, stock)) for name, score in scores)
     say("")
-    _print_suggestion(replay, first)
+    _print_suggestion(replay)
     if notes := all_notes(replay):
         say("")
     for note in notes:
@@ -47,7 +47,12 @@ def print_table(replay: Replay, first: Subject) -> None:
 
 
 def all_notes(replay: Replay) -> list[str]:
-    return [*replay.notes, *(f"{run.name}: {note}" for run in replay.runs for note in run.notes)]
+    """One that several runs share is said once."""
+    names: dict[str, list[str]] = {}
+    for run in replay.runs:
+        for note in run.notes:
+            names.setdefault(note, []).append(run.name)
+    return [*replay.notes, *(f"{', '.join(whose)}: {note}" for note, whose in names.items())]
 
 
 def _cells(score: Score, stock: Score) -> tuple[str, ...]:
@@ -59,7 +64,7 @@ def _cells(score: Score, stock: Score) -> tuple[str, ...]:
     )
 
 
-def _print_suggestion(replay: Replay, first: Subject) -> None:
+def _print_suggestion(replay: Replay) -> None:
     objective = f"{replay.objective * 100:g}%"
     if replay.suggested is None:
         _paragraph(
@@ -71,7 +76,9 @@ def _print_suggestion(replay: Replay, first: Subject) -> None:
         f"The best plain HPA is the cheapest on {replay.metric} alone that leaves at most {objective} "
         "unserved, chosen in hindsight:"
     )
-    settings = yaml.safe_dump(_settings(replay.suggested, first), sort_keys=False, default_flow_style=None)
+    settings = yaml.safe_dump(
+        _settings(replay.suggested, replay.request), sort_keys=False, default_flow_style=None
+    )
     click.echo(textwrap.indent(settings, "  "), nl=False)
 
 
@@ -84,10 +91,10 @@ def _paragraph(text: str, bullet: str = "") -> None:
     click.echo(line)
 
 
-def _settings(hpa: PlainHpa, subject: Subject) -> dict[str, Any]:
+def _settings(hpa: PlainHpa, request: float | None) -> dict[str, Any]:
     """In the manifest's own terms."""
     target: dict[str, Any]
-    if request := subject.request:
+    if request:
         target = {"type": "Utilization", "averageUtilization": round(100 * hpa.target / request)}
     else:
         written = f"{hpa.target:.15g}" if hpa.target >= 1 else format_milli(round(hpa.target * 1000))
@@ -99,19 +106,20 @@ def _settings(hpa: PlainHpa, subject: Subject) -> dict[str, Any]:
     }
 
 
-def summary(replay: Replay, first: Subject, *, is_generated: bool) -> dict[str, Any]:
+def summary(replay: Replay, options: Options) -> dict[str, Any]:
     def plain_hpa(hpa: PlainHpa) -> dict[str, Any]:
-        return _settings(hpa, first) | _figures(hpa.score)
+        return _settings(hpa, replay.request) | _figures(hpa.score)
 
     return {
         "source": replay.source,
-        "generated": is_generated,
+        "generated": options.sample,
         "metric": replay.metric,
         "start": format_time(replay.start),
         "scoredFrom": format_time(_time(replay, replay.scored_from)),
         "end": format_time(_time(replay, len(replay.load))),
         "periodSeconds": replay.period_seconds,
         "startupSeconds": replay.startup_seconds,
+        "lagSeconds": options.lag,
         "capacity": replay.capacity,
         "maxUnserved": replay.objective,
         "runs": [{"name": run.name, **_figures(run.score), "notes": list(run.notes)} for run in replay.runs],

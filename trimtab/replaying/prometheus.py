@@ -162,5 +162,6 @@ async def _recorded_request(
             return series[0].values[series[0].present.rindex(1)]
     raise NoDemand(
         "a Utilization target needs the pods' CPU request, and Prometheus has no "
-        "kube_pod_container_resource_requests for them. Pass it, as in --request 500m"
+        f"kube_pod_container_resource_requests for them in the namespace {namespace}. If they run in "
+        "another, give -n. Or pass the request, as in --request 500m"
     )

@@ -34,6 +34,8 @@ class History:
     source: str
     start: float
     load: Load
+    capacity: float
+    """What one pod serves of that load."""
     subjects: Sequence[Subject]
     notes: Sequence[str] = ()
 
@@ -65,6 +67,11 @@ def subjects_of(
         feeds = [None] * len(spec.metrics)
         subjects.append(replace(subjects[0], name=each.name, spec=spec, feeds=feeds, notes=each.notes))
     return subjects, [f"{' '.join(refusal.split())}." for refusal in refusals]
+
+
+def is_cpu(metric: Metric) -> bool:
+    """Of one that can be replayed, which memory cannot."""
+    return isinstance(metric.source, ResourceSource)
 
 
 def utilization_of(metric: Metric) -> int | None:

@@ -29,6 +29,11 @@ _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(T\d{4}.{0,20}|[0-2]\d[0-5]\d([0
 _LATEST = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 _SPREADSHEET_DAYS = (25_569, 80_000)
 """From 1970 on, as a spreadsheet counts."""
+_A_YEAR = 365 * 86_400
+_ELAPSED = (
+    "The trace's times are small numbers, and are read as seconds since 1970. If they count rows, minutes or "
+    "milliseconds, write Unix time or dates."
+)
 _NOT_A_TIME = "is not a time. Write Unix time, or a date such as 2026-01-05T08:00:00Z"
 
 
@@ -47,7 +52,7 @@ def read_times(
     if _is_unix(column.cells[0]) and all(map(_is_unix, column.cells)):
         numbers = np.array([_unix_number(cell) for cell in column.cells])
         if not _is_spreadsheets(numbers):
-            return _checked(_in_seconds(numbers), column), []
+            return _checked(_in_seconds(numbers), column), [_ELAPSED] if numbers.min() < _A_YEAR else []
         dates = [
             datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400)) for days in numbers.tolist()
         ]
@@ -83,7 +88,7 @@ def _in_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 def _checked(times: NDArray[np.float64], column: Column) -> NDArray[np.float64]:
     for index in np.flatnonzero((times < 0) | (times > _LATEST))[:1]:
         raise column.fault(int(index), "is not a time between 1970 and 2200")
-    for index in np.flatnonzero(np.abs(times - np.median(times)) > 10 * 365 * 86_400)[:1]:
+    for index in np.flatnonzero(np.abs(times - np.median(times)) > 10 * _A_YEAR)[:1]:
         raise column.fault(int(index), "is over ten years from the other times. Mend or remove the row")
     return np.round(times, 3)
 

@@ -13,7 +13,13 @@ def number(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    """Finer than status's, since runs are ranked by it: 0.104% is not 0.1%, and only nothing is 0%."""
     return "<0.0001%" if 0 < share < 1e-6 else f"{number(float(f'{share * 100:.3g}'))}%"
+
+
+def target(per_pod: float, request: float | None) -> str:
+    """In the manifest's own terms."""
+    return f"{per_pod / request:.0%}" if request else number(per_pod)
 
 
 def change(value: float, baseline: float) -> str:

@@ -58,3 +58,5 @@ class Replay:
     suggested: PlainHpa | None
     """The cheapest of those that meets the objective."""
     notes: Sequence[str] = ()
+    request: float | None = None
+    """If the first manifest's target is a utilisation: the load of a pod at 100%."""

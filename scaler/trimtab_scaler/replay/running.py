@@ -15,6 +15,7 @@ from trimtab_scaler.forecast.learner import Learner
 from trimtab_scaler.replay.restating import amended, as_total
 from trimtab_scaler.replay.result import Run
 from trimtab_scaler.replay.scoring import readings, ready_of, score
+from trimtab_scaler.replay.stepping import steps_in
 from trimtab_scaler.replicas.advised import goal_for
 from trimtab_scaler.replicas.choices import describe_choice
 from trimtab_scaler.replicas.decide import decide
@@ -49,7 +50,7 @@ class Conditions:
 
     @property
     def startup_steps(self) -> int:
-        return math.ceil(self.startup_seconds / self.period_seconds)
+        return steps_in(self.startup_seconds, self.period_seconds)
 
 
 class Feed(NamedTuple):

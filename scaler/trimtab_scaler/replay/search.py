@@ -15,6 +15,7 @@ from trimtab_scaler.forecast.simulator import Fleet
 from trimtab_scaler.forecast.sliding import sliding_max
 from trimtab_scaler.replay.result import PlainHpa
 from trimtab_scaler.replay.scoring import Tally, readings, ready_of
+from trimtab_scaler.replay.stepping import steps_in
 from trimtab_scaler.replicas.rules import Defaults, resolve_rules
 from trimtab_scaler.resources.autoscaler import Behavior, DirectionRules, Policy
 
@@ -140,7 +141,7 @@ class _Trial:
         )
         steps, lanes = len(self.seen), len(settings[0])
         tally = Tally(self.period, lanes)
-        startup_steps = math.ceil(self.startup_seconds / self.period)
+        startup_steps = steps_in(self.startup_seconds, self.period)
         cuts = {
             *range(0, steps, max(startup_steps, _BLOCK_CELLS // lanes)),
             min(self.scored_from, steps),

@@ -14,8 +14,13 @@ _HELD_SECONDS = 300
 """As Prometheus holds a sample."""
 
 
+def steps_in(seconds: float, period: float) -> int:
+    """Rounded up, but not for a float's last digit: 8.4 / 1.2 is a little over 7."""
+    return math.ceil(round(seconds / period, 6))
+
+
 def count_steps(seconds: float, period: float) -> int:
-    steps = math.ceil(round(seconds / period, 6))
+    steps = steps_in(seconds, period)
     if steps > MAX_STEPS:
         raise TrimtabError(
             f"{seconds / 86_400:,.0f} days at a period of {format_duration(period)} are {steps:,} steps, and "

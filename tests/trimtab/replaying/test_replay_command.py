@@ -102,6 +102,69 @@ def test_capacity_is_known_or_said_to_be_assumed(metric, flags, capacity, note):
     assert note in json.dumps(found)
 
 
+@pytest.mark.parametrize("order", ["cpu.yaml a.yaml", "a.yaml cpu.yaml"])
+@pytest.mark.parametrize(
+    ("kind", "flags", "capacity", "pods"),
+    [("Capacity", "", 100, 8), ("AverageValue", "", 125, 7), ("Capacity", "--capacity 200", 200, 4)],
+)
+def test_cpu_beside_another_metric_follows_that_load(order, kind, flags, capacity, pods):
+    write("cpu.yaml", CPU)
+    write("a.yaml", query("requests", kind=kind))
+    found = summary(f"{order} --trace t.csv {flags}")
+    cpu = next(run for run in found["runs"] if run["name"] == "web (cpu.yaml)")
+    assert (found["capacity"], cpu["podHours"] * 3) == pytest.approx((capacity, pods))
+    assert [run["unserved"] for run in found["runs"]] == [0, 0, 0]
+    assert f"reach a pod's request at {capacity}." in cpu["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        ("a.yaml --trace t.csv", None),
+        ("a.yaml --trace t.csv --period 1.2s --startup 8.4s", None),
+        ("a.yaml --trace t.csv --startup 20s", "rounded up to whole periods: from 20s to 30s."),
+        ("a.yaml --trace t.csv --period 3m", "one value for each 3m, so shorter peaks are not scored"),
+        ("ahead.yaml --trace t.csv", None),
+        ("ahead.yaml --trace t.csv --startup 5m", "startupSeconds of 90, though pods start in 5m"),
+        ("a.yaml cpu.yaml --trace t.csv --request 500m", "aims at 0.25 a pod, and a pod serves 125."),
+        ("a.yaml --trace zeros.csv", "The scored load is all zero"),
+        ("a.yaml --trace rows.csv", "read as seconds since 1970"),
+    ],
+)
+def test_what_would_mislead_has_a_note(line, note):
+    write("cpu.yaml", CPU)
+    write("ahead.yaml", query("requests"), forecast={"mode": "Active", "startupSeconds": 90})
+    Path("zeros.csv").write_text(f"{START},0\n{START + 60},0\n")
+    Path("rows.csv").write_text("minute,value\n0,400\n1,400\n2,400\n")
+    notes = summary(f"{line} --capacity 125")["notes"]
+    assert [note in each for each in notes] == ([True] if note else [])
+
+
+def test_a_note_that_runs_share_is_said_once():
+    write("a.yaml", query("requests"), MEMORY)
+    write("b.yaml", query("requests"), MEMORY)
+    assert "- web (a.yaml), web (b.yaml): Left out memory" in replay("a.yaml b.yaml --trace t.csv").stdout
+
+
+def test_the_page_suggests_a_utilisation_as_the_summary_does():
+    write("a.yaml", CPU)
+    found = summary("a.yaml --trace t.csv --request 50 --lag 45s --html page.html")
+    percent = found["suggested"]["target"]["averageUtilization"]
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert f"Target utilisation</th><td>{percent}%<" in page
+    assert f"Target {percent}%, scale-down window" in page
+    assert found["lagSeconds"] == 45
+
+
+def test_settings_change_the_manifests_defaults_and_not_the_stock_hpas():
+    write_trace(*[800] * 10, *[200] * 20)
+    Path("settings.yaml").write_text("replicas: {scaleDownWindow: 1h}")
+    usual = summary("a.yaml --trace t.csv")["runs"]
+    held, stock = summary("a.yaml --trace t.csv --settings settings.yaml")["runs"]
+    assert held["podHours"] == pytest.approx(8 / 3)
+    assert stock["podHours"] == usual[0]["podHours"] == usual[1]["podHours"] < 2
+
+
 def test_what_cannot_be_replayed_is_named():
     metrics = (
         query("slow", LATENCY),
@@ -179,6 +242,10 @@ def test_every_shared_manifest_replays_or_says_why_not(shared):
         ("a.yaml --trace t.csv --metric cpu", 1, "Choose from requests"),
         ("a.yaml --trace t.csv --html absent/page.html", 1, "there is no directory absent"),
         ("a.yaml --trace t.csv --html t.csv", 1, "one of the inputs"),
+        ("a.yaml --trace t.csv --html -", 1, "give a file's name"),
+        ("a.yaml --trace t.csv --rules r.yaml", 2, "--rules has no effect without --prometheus-url"),
+        ("--sample --trace-zone Europe/Paris", 2, "--trace-zone has no effect without --trace"),
+        ("a.yaml --trace t.csv --settings absent.yaml", 1, "absent.yaml: cannot read"),
         ("t.csv --sample", 1, "t.csv: holds no Autoscaler"),
         (
             "slow.yaml --trace t.csv",
@@ -225,17 +292,28 @@ def test_help_loads_nothing_heavy():
     assert "--trace" in without("numpy pydantic aiohttp rich", "--help")
 
 
-async def test_every_metric_is_read_from_prometheus_and_one_is_scored():
-    past = {"requests_total": counter(lambda _: 250), "queue_depth": lambda _: 70}
+@pytest.fixture(scope="module")
+async def server():
+    """The flags that read two hours of a real Prometheus."""
+    past = {
+        "requests_total": counter(lambda _: 250),
+        "queue_depth": lambda _: 70,
+        'jobs{namespace="shop",pod="web-7d9f8b6c5d-bcdfg"}': lambda _: 20,
+        'jobs{namespace="shop",pod="web-7d9f8b6c5d-hjklm"}': lambda _: 30,
+        'jobs{namespace="shop",pod="web-admin-7d9f8b6c5d-hjklm"}': lambda _: 1000,
+    }
+    async with prometheus_with_past(past, days=1 / 12) as prometheus:
+        yield f"--prometheus-url {prometheus.url} --since 6h --warm-up 1h"
+
+
+async def test_every_metric_is_read_from_prometheus_and_one_is_scored(server):
     requests = query("requests", "sum(rate(requests_total[2m]))")
     write("a.yaml", requests, query("queue", "queue_depth", amount=10), query("slow", LATENCY))
     write("b.yaml", requests)
     write("c.yaml", query("queue", "queue_depth"), workload="worker")
-    async with prometheus_with_past(past, days=1 / 12) as prometheus:
-        flags = f"--prometheus-url {prometheus.url} --since 6h --warm-up 1h"
-        found = await asyncio.to_thread(summary, f"a.yaml b.yaml {flags}")
-        steps = await asyncio.to_thread(replay, f"a.yaml {flags} -o csv")
-        apart = await asyncio.to_thread(replay, f"a.yaml c.yaml {flags}", code=1)
+    found = await asyncio.to_thread(summary, f"a.yaml b.yaml {server}")
+    steps = await asyncio.to_thread(replay, f"a.yaml {server} -o csv")
+    apart = await asyncio.to_thread(replay, f"a.yaml c.yaml {server}", code=1)
     both, one, stock = found["runs"]
     assert both["podHours"] / one["podHours"] == pytest.approx(7 / 3)
     assert stock["podHours"] == both["podHours"]
@@ -243,3 +321,48 @@ async def test_every_metric_is_read_from_prometheus_and_one_is_scored():
     assert "Prometheus has nothing for requests before" in found["notes"][0]
     assert steps.stdout.splitlines()[200].endswith(",250,7")
     assert "Replay them one at a time" in apart.stderr
+
+
+@pytest.mark.parametrize(
+    ("other", "capacity"),
+    [pytest.param("sum(queue_depth)", 100, id="the same load"), ("sum(rate(requests_total[2m]))", 12.5)],
+)
+async def test_a_capacity_counts_only_for_the_load_that_it_is_of(server, other, capacity):
+    write("a.yaml", query("queue", "queue_depth", amount=10))
+    write("b.yaml", query("other", other, kind="Capacity"))
+    assert (await asyncio.to_thread(summary, f"a.yaml b.yaml {server}"))["capacity"] == capacity
+
+
+async def test_rules_find_a_pods_metric_which_is_summed_over_the_workload(server):
+    target = {"type": "AverageValue", "averageValue": 10}
+    write("a.yaml", {"type": "Pods", "pods": {"metric": {"name": "doubled"}, "target": target}})
+    rule = {
+        "seriesQuery": 'jobs{pod!=""}',
+        "resources": {"template": "<<.Resource>>"},
+        "name": {"as": "doubled"},
+        "metricsQuery": "2 * sum(<<.Series>>{<<.LabelMatchers>>}) by (<<.GroupBy>>)",
+    }
+    Path("rules.yaml").write_text(yaml.safe_dump({"rules": [rule]}))
+    line = f"a.yaml {server} -n shop -o csv"
+    steps = await asyncio.to_thread(replay, f"{line} --rules rules.yaml")
+    built_in = await asyncio.to_thread(replay, line, code=1)
+    assert steps.stdout.splitlines()[200].endswith(",100,10")
+    assert "could not find the metric doubled" in built_in.stderr
+
+
+async def test_settings_name_the_server_of_a_query(server):
+    metric = query("queue", "queue_depth", amount=10)
+    write("a.yaml", metric | {"prometheus": metric["prometheus"] | {"server": "other"}})
+    url = server.split()[1]
+    Path("settings.yaml").write_text(yaml.safe_dump({"servers": {"other": {"url": url}}}))
+    line = f"a.yaml --prometheus-url {url}/elsewhere --since 6h -o csv"
+    steps = await asyncio.to_thread(replay, f"{line} --settings settings.yaml")
+    unknown = await asyncio.to_thread(replay, line, code=1)
+    assert steps.stdout.splitlines()[200].endswith(",70,7")
+    assert "no server is named 'other'. Pass --settings" in unknown.stderr
+
+
+async def test_pods_that_are_not_found_may_be_in_another_namespace(server):
+    write("a.yaml", CPU)
+    result = await asyncio.to_thread(replay, f"a.yaml {server}", code=1)
+    assert "in the namespace default. If they run in another, give -n" in result.stderr

@@ -40,7 +40,7 @@ def render(replay: Replay) -> str:
         "toggles": join(*(_toggle(replay, index) for index in range(len(replay.runs)))),
         "shortfalls": join(*(shortfalls_table(replay, *each) for each in enumerate(found))),
         "tradeoff": tradeoff(replay),
-        "suggestion": suggestion(replay.suggested, replay.objective),
+        "suggestion": suggestion(replay),
         "notes": _notes(replay),
         "facts": _facts(replay),
     }

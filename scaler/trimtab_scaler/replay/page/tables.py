@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from trimtab_core.times import format_time
-from trimtab_scaler.replay.figures import change, duration, moment, number, percent
+from trimtab_scaler.replay.figures import change, duration, moment, number, percent, target
 from trimtab_scaler.replay.page.keys import key, shape
 from trimtab_scaler.replay.page.markup import Html, join, table, tag
 from trimtab_scaler.replay.page.shortfalls import Shortfall
-from trimtab_scaler.replay.result import PlainHpa, Replay
+from trimtab_scaler.replay.result import Replay
 
 _LISTED = 5
 
@@ -83,7 +83,8 @@ def _aligned_percent(share: float) -> str:
     return f"{share:.4%}" if share >= 1e-6 else percent(share)
 
 
-def suggestion(plain: PlainHpa | None, objective: float) -> Html:
+def suggestion(replay: Replay) -> Html:
+    plain, objective = replay.suggested, replay.objective
     if plain is None:
         return tag(
             "p",
@@ -91,7 +92,9 @@ def suggestion(plain: PlainHpa | None, objective: float) -> Html:
             class_="aside",
         )
     rows = {
-        "Target for one pod": number(plain.target),
+        "Target utilisation" if replay.request else "Target for one pod": target(
+            plain.target, replay.request
+        ),
         "Scale-down window": duration(plain.window_seconds),
         "Minimum replicas": str(plain.min_replicas),
         "Pod-hours": number(plain.score.pod_hours),

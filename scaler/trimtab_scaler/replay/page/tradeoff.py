@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from trimtab_scaler.replay.figures import duration, number, percent
+from trimtab_scaler.replay.figures import duration, number, percent, target
 from trimtab_scaler.replay.page.keys import key, shape
 from trimtab_scaler.replay.page.markup import Html, join, tag
 from trimtab_scaler.replay.result import PlainHpa, Replay, Score
@@ -54,7 +54,7 @@ def tradeoff(replay: Replay) -> Html:
         tag("rect", width=f"{axes.x(replay.objective)}%", height="100%", class_="within"),
         *_grid(axes),
         *_objective(axes, replay.objective),
-        *_frontier(axes, frontier),
+        *_frontier(axes, frontier, replay.request),
         *(_point(axes, *run) for run in reversed(runs)),
         role="img",
         aria_label="Pod-hours against unserved load. The tables have the same figures.",
@@ -108,14 +108,14 @@ def _objective(axes: _Axes, objective: float) -> Iterator[Html]:
     yield tag("text", f"Objective {percent(objective)}", x=x, y=-6, text_anchor=anchor, class_="title")
 
 
-def _frontier(axes: _Axes, frontier: Sequence[PlainHpa]) -> Iterator[Html]:
+def _frontier(axes: _Axes, frontier: Sequence[PlainHpa], request: float | None) -> Iterator[Html]:
     joined = [plain.score for plain in frontier if plain.score.unserved]  # no line crosses the axis's break
     points = " ".join(f"{axes.x(score.unserved)},{axes.y(score.pod_hours)}" for score in joined)
     line = tag("polyline", points=points, class_="frontier")
     yield tag("svg", line, viewBox="0 0 100 100", preserveAspectRatio="none")
     for plain in frontier:
         settings = (
-            f"Target {number(plain.target)}, scale-down window {duration(plain.window_seconds)}, "
+            f"Target {target(plain.target, request)}, scale-down window {duration(plain.window_seconds)}, "
             f"minimum {plain.min_replicas}"
         )
         yield _point(axes, tag("circle", r=1.5, class_="dot"), settings, plain.score)
