@@ -1,6 +1,7 @@
 """Calls to Prometheus. They never raise: a failure is one of the outcomes."""
 
 import asyncio
+import copy
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import msgspec
 import structlog
 from yarl import URL
 
+from trimtab_core.budget import Budget
 from trimtab_core.clock import Clock
 from trimtab_core.credentials import Credentials, Identify, Identity
 from trimtab_core.errors import TrimtabError
@@ -52,6 +54,16 @@ class PrometheusClient:
         self._clock = clock
         self._slots = asyncio.Semaphore(access.concurrency)
         self._duration = metrics.duration
+        self._range_budget: Budget | None = None
+
+    def lane(self, concurrency: int, range_budget: Budget) -> "PrometheusClient":
+        """The same connections with a queue and a failover of their own, so that long range queries hold up
+        nothing else."""
+        lane = copy.copy(self)
+        lane._servers = list(self._servers)
+        lane._slots = asyncio.Semaphore(concurrency)
+        lane._range_budget = range_budget
+        return lane
 
     async def instant(self, query: str) -> Answer[Sample]:
         """Evaluated at the server's own time, so that our clock being off cannot empty a window."""
@@ -65,12 +77,12 @@ class PrometheusClient:
         """The stored samples, with their own timestamps, for a selector such as `up[5m]`."""
         return await self._call("query", {"query": range_selector}, read_histories)
 
-    async def range(self, query: str, start: float, end: float, step: float) -> Answer[History]:
-        return await self._call("query_range", _range_params(query, start, end, step), read_histories)
-
     async def undecoded_range(self, query: str, start: float, end: float, step: float) -> Answer[msgspec.Raw]:
         """Each series, for `read_history` to decode. `ranges.py` does that, for a range of any length."""
-        return await self._call("query_range", _range_params(query, start, end, step), split_histories)
+        if self._range_budget:
+            await self._range_budget.take()
+        params = {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.12g}"}
+        return await self._call("query_range", params, split_histories)
 
     async def series(self, selector: str, since: float, keep: Callable[[Labels], T]) -> Answer[T]:
         """The distinct results of `keep` over the matching series."""
@@ -125,10 +137,6 @@ class PrometheusClient:
             answer = read_reply(status, body, read_data)
             return answer, not answer.problem or status in (400, 422)
         return Answer(Outcome.FAILED, problem=problem), False
-
-
-def _range_params(query: str, start: float, end: float, step: float) -> dict[str, str]:
-    return {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.12g}"}
 
 
 @asynccontextmanager

@@ -35,7 +35,8 @@ class Server:
         self._headers = {"User-Agent": "trimtab", **access.headers}
         if url.user:
             self._headers["Authorization"] = basic_authorization(url.user, (url.password or "").encode())
-        self._options: dict[str, Any] = {"proxy": access.proxy_for(url)}
+        self._origins = {_origin(url)} | ({("https", url.host, 443)} if url.is_default_port() else set())
+        self._options: dict[str, Any] = {"proxy": access.proxy_for(url), "middlewares": (self._stay_here,)}
         if url.scheme == "https":
             self._options["server_hostname"] = access.tls.server_name
 
@@ -76,6 +77,21 @@ class Server:
             if (await self._credentials.current())[0] != identity:  # the files have rotated
                 return await self._exchange(route, params, post=post, retry=False)
         return status, body
+
+    async def _stay_here(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """It sees each hop of a redirect, which would take the headers and the client certificate along."""
+        if _origin(request.url) not in self._origins:
+            raise TrimtabError(
+                f"Prometheus at {self.name} redirects to {request.url.origin()}, where its credentials must "
+                "not go. Correct the URL, or the credentials if that is a login page"
+            )
+        return await send(request)
+
+
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port
 
 
 async def _read_bounded(response: aiohttp.ClientResponse) -> bytes:

@@ -5,7 +5,6 @@ from array import array
 
 from trimtab_core.budget import Budget
 from trimtab_core.prometheus.client import PrometheusClient
-from trimtab_core.prometheus.paced import PacedClient
 from trimtab_scaler.forecast.advice import STEP_SECONDS
 from trimtab_scaler.forecast.turns import Turns
 from trimtab_scaler.replicas.demand import Archive, Demand, read_demand
@@ -19,7 +18,7 @@ class Past:
 
     def __init__(self, client: PrometheusClient, budget: Budget) -> None:
         # One more slot is for the record of scrapes.
-        self._archive = Archive(PacedClient(client, budget, _LOADS + _CATCH_UPS + 1))
+        self._archive = Archive(client.lane(_LOADS + _CATCH_UPS + 1, budget))
         self.loads = Turns(_LOADS)
         self.catch_ups = asyncio.Semaphore(_CATCH_UPS)
 

@@ -17,7 +17,7 @@ from trimtab_core.prometheus.answers import Outcome
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
-from trimtab_core.prometheus.replies import read_reply, read_samples
+from trimtab_core.prometheus.replies import read_history, read_reply, read_samples
 from trimtab_core.serving import listen
 
 
@@ -61,8 +61,8 @@ async def test_instant_outcomes(prometheus, query, outcome, values):
 
 
 async def test_range(prometheus):
-    (history,) = (await prometheus.range("time()", 100, 120, 10)).items
-    assert history.points == [(100, 100), (110, 110), (120, 120)]
+    (series,) = (await prometheus.undecoded_range("time()", 100, 120, 10)).items
+    assert read_history(series).points == [(100, 100), (110, 110), (120, 120)]
 
 
 async def test_series_and_names(sandbox, prometheus):
@@ -123,6 +123,27 @@ async def test_a_password_in_the_url_reaches_no_message(sandbox):
     ) as prometheus:
         answer = await prometheus.instant("up")
     assert "connection refused" in answer.problem
+    assert "hunter2" not in answer.problem
+
+
+@pytest.mark.parametrize("is_elsewhere", [False, True], ids=["same server", "another server"])
+async def test_headers_follow_a_redirect_only_on_the_same_server(is_elsewhere):
+    keys = []
+
+    async def handle(request):
+        if request.path != "/moved":
+            origin = f"http://127.0.0.1:{other_port}" if is_elsewhere else ""
+            return web.Response(status=307, headers={"Location": f"{origin}/moved?session=hunter2"})
+        keys.append(request.headers.get("X-Api-Key"))
+        return web.Response(body=reply())
+
+    async with (
+        listen(handle, "127.0.0.1", 0) as other_port,
+        client_of(handle, headers={"X-Api-Key": "secret"}) as prometheus,
+    ):
+        answer = await prometheus.instant("up")
+    assert keys == ([] if is_elsewhere else ["secret"])
+    assert (f"redirects to http://127.0.0.1:{other_port}," in answer.problem) is is_elsewhere
     assert "hunter2" not in answer.problem
 
 

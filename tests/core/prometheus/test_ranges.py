@@ -47,7 +47,7 @@ def test_a_step_must_be_positive(step):
 
 
 async def test_more_points_than_prometheus_allows_come_whole_and_in_order(client):
-    assert "11,000" in (await client.range("time()", 0, 15 * 23_000, 15)).problem
+    assert "11,000" in (await client.undecoded_range("time()", 0, 15 * 23_000, 15)).problem
     shares = []
     _, (series,) = await read_range(client, "time()", 7, 15 * 23_000 + 7, 15, progress=shares.append)
     assert list(series.values) == list(range(15, 15 * 23_000 + 1, 15))
@@ -55,7 +55,7 @@ async def test_more_points_than_prometheus_allows_come_whole_and_in_order(client
 
 
 async def test_a_piece_with_too_many_samples_is_halved(client):
-    assert "too many samples" in (await client.range(many(10), 1, 2000, 1)).problem
+    assert "too many samples" in (await client.undecoded_range(many(10), 1, 2000, 1)).problem
     _, series = await read_range(client, many(10), 1, 2000, 1)
     assert {s.labels["n"]: list(s.values) for s in series} == {
         str(n): list(range(1, 2001)) for n in range(10)

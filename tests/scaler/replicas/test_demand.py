@@ -23,7 +23,7 @@ from trimtab_adapter.rules.loading import load_rules
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.objects import Metadata
 from trimtab_core.kube.pods import Container, Pod, PodSpec, PodStatus, Resources
-from trimtab_core.prometheus.ranges import Grid
+from trimtab_core.prometheus.ranges import Grid, read_range
 from trimtab_core.prometheus.scraping import Stretch, find_stretches
 from trimtab_core.selectors import Selector
 from trimtab_scaler.replicas.demand import Archive, Demand, demand_for, read_demand
@@ -151,8 +151,9 @@ async def test_an_outage_is_a_gap_and_no_reading_near_it_is_low(readings, metric
 
 async def test_prometheus_itself_reads_low_there(url):
     async with client_of(url) as client:
-        (series,) = (await client.range(REQUESTS.replace("2m", "5m"), DOWN, BACK + 120, 60)).items
-    assert max(dict(series.points)[moment] for moment in (DOWN + 120, BACK + 120)) < 70
+        _, (series,) = await read_range(client, REQUESTS.replace("2m", "5m"), DOWN + 120, BACK + 120, 60)
+    assert series.values[0] < 70
+    assert series.values[-1] < 70
 
 
 async def test_a_gauge_does_not_linger_into_an_outage(readings):
