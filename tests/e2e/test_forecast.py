@@ -2,6 +2,7 @@
 
 import signal
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -52,6 +53,7 @@ async def test_replicas_rise_before_the_daily_step_and_stay_through_a_crash(star
     await apply("web", "daily_load", startupSeconds=STARTUP_SECONDS)
     await apply("watched", "daily_load", startupSeconds=STARTUP_SECONDS, mode="Observe")
     await apply("young", "new_load")
+    await apply("later", "daily_load", startupSeconds=30)
     async with start() as service:
         await eventually(lambda: replicas(admin, namespace), lambda count: count >= HIGH // FOR_ONE_POD)
         before = await reaches("web", "Trusted")
@@ -65,13 +67,19 @@ async def test_replicas_rise_before_the_daily_step_and_stay_through_a_crash(star
         assert young["forecast"][0]["historySeconds"] < 2 * 3600
         assert [await replicas(admin, namespace, name) for name in ("watched", "young")] == [2, 2]
 
+        assert (await reaches("later", "Trusted"))["expected"]
         await service.process.stop(signal.SIGKILL)
     count = await replicas(admin, namespace)
-    await admin.patch("autoscalers", namespace, "web", {"metadata": {"annotations": {REFRESH: "crashed"}}})
+    for name in "web", "later":
+        await admin.patch("autoscalers", namespace, name, {"metadata": {"annotations": {REFRESH: "crashed"}}})
 
     # With no scale-down window, only the wait for history keeps the count from falling to 2.
     async with start() as successor:
         await eventually(lambda: status(admin, namespace), lambda seen: seen.get("refreshed") == "crashed")
+        loading = await eventually(
+            lambda: status(admin, namespace, "later"), lambda seen: seen.get("refreshed") == "crashed"
+        )
+        assert loading["expected"], "the nodes that were bought for it must stay"
         after = await reaches("web", "Trusted")
         await more_passes(successor, 6)
         assert after["forecast"][0]["historySeconds"] >= before["forecast"][0]["historySeconds"] - 600
@@ -80,3 +88,19 @@ async def test_replicas_rise_before_the_daily_step_and_stay_through_a_crash(star
         assert all(each["toReplicas"] > each["fromReplicas"] for each in decisions)
         measured = await reaches("young", "NotEnoughHistory")
         assert measured["forecast"][0]["startupSeconds"] < DEFAULT_SECONDS
+
+
+async def test_a_dead_exporters_zero_is_doubted_even_with_no_shrink_to_show_it(sandbox, admin, namespace):
+    died = time.time() - 600
+    dead = SimpleNamespace(prometheus=SimpleNamespace(target_ports=[sandbox.processes.free_port()]))
+    spec = scaler_spec(query_metric("sum(lost_load)", average="10", whenEmpty="0"), forecast={})
+    await admin.apply(workload(namespace, "web", 1), autoscaler(namespace, "web", spec))
+    past = {"lost_load": lambda moment: 5 if moment < died else None}
+    async with (
+        prometheus_with_past(past, days=0.05, sandbox=dead) as prometheus,
+        running(sandbox, ["replicas"], QUICK, {"prometheus-url": prometheus.url}),
+    ):
+        await eventually(
+            lambda: status(admin, namespace),
+            lambda seen: "is down" in condition(seen, "ScalingActive").get("message", ""),
+        )

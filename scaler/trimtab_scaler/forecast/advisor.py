@@ -85,8 +85,8 @@ class Counsel:
         advice: list[Advice | None] = [None] * len(spec.effective_metrics)
         is_pending, problem = False, ""
         for position, feed in self._feeds.items():
-            advice[position] = feed.advice
-            is_pending |= feed.is_pending(now)
+            advice[position] = feed.advice_for(spec)
+            is_pending |= feed.is_pending(spec, now)
             problem = problem or feed.problem
         return replace(
             observation,

@@ -19,7 +19,7 @@ from trimtab_scaler.forecast.dispatcher import Dispatcher
 from trimtab_scaler.forecast.minutes import Minutes
 from trimtab_scaler.forecast.past import Past
 from trimtab_scaler.forecast.roster import Lesson
-from trimtab_scaler.replicas.advised import LAPSE_SECONDS, goal_for
+from trimtab_scaler.replicas.advised import LAPSE_SECONDS, acts_on_forecast, goal_for
 from trimtab_scaler.replicas.demand import Demand
 from trimtab_scaler.replicas.observation import Reading
 from trimtab_scaler.replicas.reader import NoDemand, Workload
@@ -33,6 +33,8 @@ _BACKOFF = Backoff(first_seconds=2, max_seconds=120)
 _FAILURES_TO_REPORT = 3
 _SCRAPE_DELAY_SECONDS = 30
 _LONGEST_LAG_SECONDS = 600
+_OVERDUE_SECONDS = LAPSE_SECONDS - 60
+"""The hold begins before advice lapses, or it could lapse in mid-pass with nothing holding the count."""
 
 _learner_numbers = itertools.count()
 
@@ -60,8 +62,10 @@ class Feed:
     def __init__(self, metric: Metric, subject: Subject, supplies: Supplies, delay_seconds: float) -> None:
         """Each minute is sent on `delay_seconds` after it has struck."""
         self.metric = metric
-        self.advice: Advice | None = None
         self.problem = ""
+        self._advice: Advice | None = None
+        self._is_for_active_forecast = False
+        self._is_blind = False
         self._subject = subject
         self._supplies = supplies
         self._clock = supplies.clock
@@ -74,12 +78,22 @@ class Feed:
         self._failures = 0
         self._needed_since = self._clock.monotonic()
 
-    def is_pending(self, now: float) -> bool:
-        return not self.problem and (self.advice is None or now - self.advice.time > LAPSE_SECONDS)
+    def advice_for(self, spec: AutoscalerSpec) -> Advice | None:
+        """Capacity advice may leave all the headroom to an Active forecast, and is no good without it."""
+        is_capacity = self.metric.max_unserved is not None
+        is_outdated = is_capacity and self._is_for_active_forecast and not acts_on_forecast(spec)
+        return None if is_outdated else self._advice
+
+    def is_pending(self, spec: AutoscalerSpec, now: float) -> bool:
+        advice = self.advice_for(spec)
+        return not self.problem and (advice is None or now - advice.time > _OVERDUE_SECONDS)
 
     def offer(self, subject: Subject, reading: Reading, pods: Sequence[Pod], now: float) -> None:
         self._subject = subject
         self._is_wanted.set()
+        if self._is_blind and reading.samples:
+            self.problem = ""  # the outage is over, so the count waits for the next try at the history
+        self._is_blind = bool(reading.problem) and not reading.samples
         if self._minutes:
             self._minutes.offer(reading, pods, now)
 
@@ -142,7 +156,7 @@ class Feed:
             demand = self._demand  # as at zero, with no pod to take a request from
         if demand != self._demand or self._minutes is None:
             self._forget()
-            self._demand, self.advice = demand, None
+            self._demand, self._advice = demand, None
             self._minutes = Minutes(is_per_pod=self.metric.is_per_pod, window_seconds=demand.window_seconds)
         return demand, self._minutes
 
@@ -168,7 +182,8 @@ class Feed:
             self._forget()
             raise
         if advice:
-            self.advice, self._next_minute = advice, start + len(totals) * STEP_SECONDS
+            self._advice, self._is_for_active_forecast = advice, acts_on_forecast(spec)
+            self._next_minute = start + len(totals) * STEP_SECONDS
             return
         self._forget()
         if is_first:  # it may be this history that ends the process, so the next try waits

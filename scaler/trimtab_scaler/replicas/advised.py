@@ -72,9 +72,7 @@ def follow_advice(
         demand = present_demand(proposal)
         if demand is not None and proposal.metric.max_unserved is not None:
             if advice:
-                # With the forecast in use, the headroom is all in its margin. A gap can silence it.
-                is_silent = advice.forecast is None and uses_forecast(spec, advice.choice)
-                revised[position] = _tuned(proposal, demand, advice, _eased(own) if is_silent else 0)
+                revised[position] = _tuned(proposal, demand, advice, _stand_in(spec, advice, demand, own))
             else:
                 is_lost = bool(given or observation.advice_problem)
                 count = _untuned(demand, own, is_pending=observation.advice_pending, is_lost=is_lost)
@@ -113,6 +111,11 @@ def awaits_history(spec: AutoscalerSpec, observation: Observation) -> bool:
     return observation.advice_pending and (spec.has_capacity or acts_on_forecast(spec))
 
 
+def learns_a_zero(spec: AutoscalerSpec, observation: Observation) -> bool:
+    readings = (observation.readings[position] for position in spec.learned)
+    return any(reading.samples and not reading.total for reading in readings)
+
+
 def present_demand(proposal: Proposal) -> float | None:
     """In pods."""
     measured, target = proposal.measured, proposal.metric.total_target
@@ -128,6 +131,13 @@ def _tuned(proposal: Proposal, demand: float, advice: Advice, least: int) -> Pro
     # A hold leaves the last replica to `idleSeconds`, as the windows do. A learned minimum does not.
     is_active = proposal.is_active or bool(count and advice.choice.minimum)
     return replace(proposal, replicas=min(count, MAX_INT32), is_active=is_active)
+
+
+def _stand_in(spec: AutoscalerSpec, advice: Advice, demand: float, own: int) -> int:
+    """With the forecast in use, the headroom is all in its margin. A gap can silence it."""
+    if advice.forecast is not None or not uses_forecast(spec, advice.choice):
+        return 0
+    return max(_eased(own), math.ceil(demand * (advice.choice.headroom or 1)))
 
 
 def _untuned(demand: float, own: int, *, is_pending: bool, is_lost: bool) -> int:

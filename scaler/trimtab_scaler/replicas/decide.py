@@ -102,7 +102,7 @@ def decide(
     if pause and pause.scale_down_only and decision.desired < (floor := max(current, pause.replicas or 0)):
         decision = replace(decision, desired=floor, limit=Limit.PAUSE)
     if (decision.guidance or spec.has_schedule) and basis is None and observation.in_charge:
-        decision = _with_expected(spec, decision, now)
+        decision = _with_expected(spec, observation, decision, now)
     written = _once_written(decision, observation, now)
     if (observation.surge or memory.loan) and basis is None and decision.limit is not Limit.PAUSE:
         written = replace(written, loan=_loan(decision, observation.surge))
@@ -153,11 +153,19 @@ def _with_surge(spec: AutoscalerSpec, surge: Surge, decision: Decision) -> Decis
     )
 
 
-def _with_expected(spec: AutoscalerSpec, decision: Decision, now: float) -> Decision:
+def _with_expected(
+    spec: AutoscalerSpec, observation: Observation, decision: Decision, now: float
+) -> Decision:
     if decision.rules.up.select == "Disabled":
         return decision
     expected = expect(
-        spec, decision.proposals, decision.guidance, count=decision.desired, cap=decision.memory.cap, now=now
+        spec,
+        decision.proposals,
+        decision.guidance,
+        earlier=observation.expected if observation.advice_pending else (),
+        count=decision.desired,
+        cap=decision.memory.cap,
+        now=now,
     )
     return replace(decision, expected=expected) if expected else decision
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trimtab_scaler.forecast.advice import Standing
-from trimtab_scaler.replicas.advised import Guidance, acts_on_forecast
+from trimtab_scaler.replicas.advised import Guidance, acts_on_forecast, uses_forecast
 from trimtab_scaler.replicas.proposal import Proposal
 from trimtab_scaler.replicas.schedules import window
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
@@ -25,17 +24,18 @@ def expect(
     proposals: Sequence[Proposal],
     guidance: Guidance | None,
     *,
+    earlier: Outlook,
     count: int,
     cap: int | None,
     now: float,
 ) -> tuple[Expected, ...]:
     """A rising staircase from `count`. Its times are whole minutes and do not depend on `now`, so it is the
-    same from one pass to the next until the advice or the count changes."""
-    outlooks = [
-        each.advice.outlook
-        for each in (guidance.advised if guidance and acts_on_forecast(spec) else ())
-        if each.advice.choice.standing is Standing.TRUSTED
-    ]
+    same from one pass to the next until the advice or the count changes. `earlier` stands in for a forecast
+    whose history is loading."""
+    advised = guidance.advised if guidance else ()
+    outlooks: list[Outlook] = [a.advice.outlook for a in advised if uses_forecast(spec, a.advice.choice)]
+    if earlier and acts_on_forecast(spec) and len(advised) < len(spec.learned):
+        outlooks.append(earlier)
     schedules = [proposal for proposal in proposals if proposal.metric.schedule] if spec.has_schedule else ()
     end = now + HORIZON_SECONDS
     floors = [step for outlook in outlooks for step in outlook if step[1] > count and now < step[0] <= end]

@@ -84,6 +84,8 @@ class Observation(msgspec.Struct, frozen=True):
     """One for each metric, in order, or none at all."""
     advice_pending: bool = False
     """History is still loading, as after a restart."""
+    expected: Sequence[tuple[float, int]] = ()
+    """The times and counts that the last pass expected, even another leader's."""
     advice_problem: str = ""
     """Why advice cannot be had."""
     startup_seconds: float | None = None

@@ -18,8 +18,10 @@ from trimtab_core.mode import Mode
 from trimtab_scaler.forecast.advice import Choice
 from trimtab_scaler.forecast.advisor import Advisor, Counsel
 from trimtab_scaler.replicas import findings, wording
+from trimtab_scaler.replicas.advised import learns_a_zero
 from trimtab_scaler.replicas.decide import Basis, Decision, basis_without_metrics, decide
 from trimtab_scaler.replicas.drains import Drains
+from trimtab_scaler.replicas.expected import Expected
 from trimtab_scaler.replicas.findings import findings_for, unable
 from trimtab_scaler.replicas.managers import other_manager
 from trimtab_scaler.replicas.memory import Memory
@@ -73,6 +75,7 @@ class Tracker:
         self._history = _history_of(status)
         startup_seconds = next((each.startup_seconds for each in status.forecast), None)
         self.counsel = Counsel(surroundings.advisor, startup_seconds)
+        self._expected = tuple(Expected(each.time.timestamp(), each.replicas) for each in status.expected)
         self._has_doubts = False
         self._other_manager: str | None = None
         self._reported: object = None
@@ -100,7 +103,7 @@ class Tracker:
             if not observation.in_charge or decision.desired != decision.current
             else None
         )
-        self._memory = decision.memory
+        self._memory, self._expected = decision.memory, decision.expected
         self.metrics.decided(spec, observation, decision, self._around.clock.monotonic())
         outcome = Outcome(spec, observation, decision)
         if decision.desired != decision.current and observation.in_charge and rival is None:
@@ -115,6 +118,7 @@ class Tracker:
             pause=read_pause(self._stored.metadata.annotations, now),
             in_charge=spec.mode is Mode.ACTIVE and await self._rival(spec, scale) is None,
             surge=await around.drains.surge_for(key_of(self._stored)) if spec.surge_on_drain else None,
+            expected=self._expected,
         )
         memory = self._memory.started(scale.replicas, now)
         if observation.in_charge and memory.own not in (None, scale.replicas):
@@ -125,10 +129,11 @@ class Tracker:
         decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
 
         asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
-        # A dead exporter would leave a workload asleep for good, with no shrink to bring it to light.
-        sleep_check_due = decision.desired == 0 and around.clock.monotonic() >= self._refresh_at
         if observation.readings and (
-            decision.desired < decision.current or self._has_doubts or asked_to_explain or sleep_check_due
+            decision.desired < decision.current
+            or self._has_doubts
+            or asked_to_explain
+            or (around.clock.monotonic() >= self._refresh_at and _rests_on_zero(spec, observation, decision))
         ):
             observation = await around.observer.verified(spec, observation)
             self._has_doubts = any(reading.doubt for reading in observation.readings)
@@ -152,7 +157,7 @@ class Tracker:
         )
         retargeted = self._history.reference not in (None, f"{target.kind}/{target.name}")
         if retargeted or (last and last.metadata.uid != scale.metadata.uid):
-            self._memory = Memory()  # another workload's past says nothing of this one
+            self._memory, self._expected = Memory(), ()  # another workload's past says nothing of this one
         return scale
 
     async def _rescale(self, scale: Scale, outcome: Outcome) -> None:
@@ -208,6 +213,13 @@ class Tracker:
         status = build_status(self._history, self._stored, outcome, found, memory, around.clock.now())
         self._stored = await write_status(around.writer, around.autoscalers, self._stored, status)
         self._history = _history_of(status)
+
+
+def _rests_on_zero(spec: AutoscalerSpec, observation: Observation, decision: Decision) -> bool:
+    """With no shrink to bring it to light, a dead exporter would leave a workload asleep for good, or teach
+    its learner that there was no load."""
+    is_steady = decision.desired == decision.current
+    return decision.desired == 0 or (is_steady and learns_a_zero(spec, observation))
 
 
 def _choices(decision: Decision) -> list[Choice]:

@@ -15,19 +15,19 @@ from prometheus_client import CollectorRegistry
 from tests.harness.backfill import DAY, prometheus_with_past
 from tests.harness.clock import ManualClock
 from tests.harness.services import eventually, run
-from tests.harness.specs import query_metric, scaler_spec
+from tests.harness.specs import capacity_metric, query_metric, scaler_spec
 from trimtab_core.budget import Budget
 from trimtab_core.kube.objects import Metadata
 from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
-from trimtab_core.prometheus.paced import PacedClient
 from trimtab_scaler.forecast.advice import HISTORY_SECONDS
 from trimtab_scaler.forecast.advisor import Advisor, Counsel
 from trimtab_scaler.forecast.dispatcher import Dispatcher
 from trimtab_scaler.forecast.feed import Supplies
 from trimtab_scaler.forecast.past import Past
 from trimtab_scaler.forecast.turns import Turns
+from trimtab_scaler.replicas.advised import LAPSE_SECONDS
 from trimtab_scaler.replicas.demand import demand_for
 from trimtab_scaler.replicas.observation import Evidence, Observation, Reading, Sample
 from trimtab_scaler.replicas.queries import Queries
@@ -202,11 +202,51 @@ async def test_a_read_that_keeps_failing_is_reported_and_starts_no_process(prome
         assert (web.range_queries, web.look().advice_pending, web.dispatcher.pid) == (3, False, None)
 
 
+async def test_the_count_waits_for_history_again_once_an_outage_is_over(prometheus):
+    async with leading(prometheus) as web:
+        web.spec = spec_of("load +")
+
+        async def problem():
+            web.run_pass(FAILED)
+            await web.clock.advance(2)
+            return web.look().advice_problem
+
+        await eventually(problem, bool)
+        web.run_pass(reading(READ))
+        assert web.look().advice_pending
+
+        async def pending():
+            web.run_pass(reading(READ))
+            await web.clock.advance(2)
+            return web.look().advice_pending
+
+        await eventually(pending, False)  # the next try fails too
+
+
+async def test_capacity_advice_for_an_active_forecast_does_not_outlast_it(prometheus):
+    def tuned(mode):
+        fields = scaler_spec(capacity_metric("load", "10"), forecast={"mode": mode})
+        return AutoscalerSpec.model_validate(fields)
+
+    async with leading(prometheus) as web:
+        web.spec = tuned("Active")
+        await web.load()
+        web.spec = tuned("Observe")
+        assert (web.look().advice, web.look().advice_pending) == ([None], True)
+        assert await web.minute(reading(READ)) == [READ]
+        web.spec = tuned("Active")
+        assert not web.look().advice_pending
+
+        web.run_pass()
+        await web.clock.advance(web.look().advice[0].time + LAPSE_SECONDS - 1 - web.clock.now())
+        assert web.look().advice_pending  # or it could lapse in mid-pass, with no hold
+
+
 async def test_history_waits_for_its_budget_and_takes_no_slot_from_a_pass(prometheus, clock):
     clock.time = START
     endpoint = Endpoint(parse_urls(prometheus.url), Access(concurrency=1))
     async with connect(endpoint, clock, PrometheusMetrics(CollectorRegistry())) as client:
-        paced = PacedClient(client, Budget(clock, 1, burst_seconds=0), slots=1)
+        paced = client.lane(1, Budget(clock, 1, burst_seconds=0))
         async with client._slots:
             first, second = (
                 asyncio.create_task(paced.undecoded_range("load", START, START, 60)) for _ in range(2)

@@ -101,6 +101,7 @@ def test_a_forecast(fields, load, given, more, desired, winner):
 def test_a_silent_forecast_does_not_take_the_headroom_with_it():
     assert decided([CAPACITY], 30, [1000], [advice(2, 12)], ACTIVE).desired == 12
     assert decided([CAPACITY], 30, [1000], [advice(2)], ACTIVE).desired == 27
+    assert decided([CAPACITY], 8, [1000], [advice(2, headroom=1.25)], ACTIVE).desired == 13
 
 
 def test_the_largest_trusted_forecast_counts():
@@ -201,6 +202,22 @@ RISING = advice(forecast=5, outlook=[(-60, 40), (330, 5), (630, 8), (930, 7), (1
 )
 def test_what_is_expected(others, fields, more, expected):
     decision = decided([PLAIN, *others], 5, [500], [RISING], fields, **more)
+    assert [(time - NOW, count) for time, count in decision.expected] == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "given", "more", "expected"),
+    [
+        row(ACTIVE, None, PENDING, [(600, 8)], id="loading"),
+        row(ACTIVE, advice(forecast=5), {}, [], id="new advice"),
+        row(ACTIVE, advice(forecast=5, at=-250), PENDING, [], id="late advice that still stands"),
+        row(ACTIVE, None, BROKEN, [], id="no history"),
+        row(OBSERVE, None, PENDING, [], id="Observe"),
+    ],
+)
+def test_what_was_expected_stands_while_history_loads(fields, given, more, expected):
+    earlier = [(NOW - 60, 7), (NOW + 600, 8)]
+    decision = decided([PLAIN], 5, [500], [given], fields, expected=earlier, **more)
     assert [(time - NOW, count) for time, count in decision.expected] == expected
 
 
