@@ -78,7 +78,7 @@ class PrometheusClient:
         return await self._call("query", {"query": range_selector}, read_histories)
 
     async def undecoded_range(self, query: str, start: float, end: float, step: float) -> Answer[msgspec.Raw]:
-        """Each series, for `read_history` to decode. `ranges.py` does that, for a range of any length."""
+        """Each series, undecoded. `ranges.py` decodes them, and reads a range of any length."""
         if self._range_budget:
             await self._range_budget.take()
         params = {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.12g}"}

@@ -12,7 +12,7 @@ import msgspec
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.answers import Labels
 from trimtab_core.prometheus.client import PrometheusClient
-from trimtab_core.prometheus.replies import read_history
+from trimtab_core.prometheus.replies import read_range_series
 
 MAX_POINTS = 11_000
 """Prometheus refuses more for one series."""
@@ -20,7 +20,8 @@ _MIN_POINTS = 16
 _MAX_TIMEOUTS = 4  # each is a long wait, and a server that hangs is no better for a smaller question
 _PIECE_BYTES = 1 << 20  # a reply is scanned whole before its series are decoded one by one
 _POINT_BYTES = 32
-_POINTS_A_TURN = 2000
+POINTS_A_TURN = 2000
+"""Of the event loop: about a millisecond's work."""
 
 # In the words of Prometheus, VictoriaMetrics, Mimir, Thanos and our own client.
 _TOO_BIG = re.compile(
@@ -136,22 +137,26 @@ async def read_pieces(
         bytes_a_step = max(expected_bytes, sum(map(len, answer.items)) // size)
         series = []
         for number, undecoded in enumerate(answer.items):
-            if number % max(1, _POINTS_A_TURN // size) == 0:
+            if number % max(1, POINTS_A_TURN // size) == 0:
                 await asyncio.sleep(0)
-            series.append(_decode(undecoded, piece))
+            try:
+                series.append(await _decode(undecoded, piece))
+            except (msgspec.DecodeError, ValueError) as error:
+                raise TrimtabError(f"Prometheus's answer cannot be used: {error}") from None
         await asyncio.sleep(0)
         yield Range(piece, series)
         done += size
 
 
-def _decode(undecoded: msgspec.Raw, grid: Grid) -> Series:
-    try:
-        history = read_history(undecoded)
-    except (msgspec.DecodeError, ValueError) as error:
-        raise TrimtabError(f"Prometheus's answer cannot be used: {error}") from None
-    _, values, present = series = Series.blank(history.labels, grid.size)
+async def _decode(undecoded: msgspec.Raw, grid: Grid) -> Series:
+    decoded = read_range_series(undecoded)
+    _, values, present = series = Series.blank(decoded.metric, grid.size)
     start, step, size = grid
-    for time, value in history.points:
-        if 0 <= (index := round((time - start) / step)) < size:  # a cache may answer for a wider range
-            values[index], present[index] = value, 1
+    for first in range(0, len(decoded.values), POINTS_A_TURN):
+        if first:
+            await asyncio.sleep(0)
+        for point in decoded.values[first : first + POINTS_A_TURN]:
+            index, value = round((point.time - start) / step), float(point.value)
+            if 0 <= index < size:  # a cache may answer for a wider range
+                values[index], present[index] = value, 1
     return series

@@ -35,9 +35,16 @@ class _Instant(msgspec.Struct, gc=False):
     histogram: tuple[float, msgspec.Raw] | None = None
 
 
-class _Range(msgspec.Struct):
+class _Point(msgspec.Struct, array_like=True, gc=False):
+    """Thousands of tuples would set off a garbage collection in the middle of decoding them."""
+
+    time: float
+    value: str
+
+
+class RangeSeries(msgspec.Struct):
     metric: dict[str, str]
-    values: list[tuple[float, str]] = msgspec.field(default_factory=list)
+    values: list[_Point] = msgspec.field(default_factory=list)
 
 
 def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequence[T]]) -> Answer[T]:
@@ -100,7 +107,10 @@ def read_samples(data: msgspec.Raw) -> list[Sample]:
 
 
 def read_histories(data: msgspec.Raw) -> list[History]:
-    return [read_history(series) for series in split_histories(data)]
+    return [
+        History(series.metric, [(point.time, float(point.value)) for point in series.values])
+        for series in map(read_range_series, split_histories(data))
+    ]
 
 
 def split_histories(data: msgspec.Raw) -> list[msgspec.Raw]:
@@ -108,9 +118,8 @@ def split_histories(data: msgspec.Raw) -> list[msgspec.Raw]:
     return msgspec.json.decode(result, type=list[msgspec.Raw] | None) or []
 
 
-def read_history(undecoded: msgspec.Raw) -> History:
-    series = msgspec.json.decode(undecoded, type=_Range)
-    return History(series.metric, [(time, float(value)) for time, value in series.values])
+def read_range_series(undecoded: msgspec.Raw) -> RangeSeries:
+    return msgspec.json.decode(undecoded, type=RangeSeries)
 
 
 def read_series(data: msgspec.Raw, keep: Callable[[Labels], T]) -> list[T]:

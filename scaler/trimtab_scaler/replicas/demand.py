@@ -10,7 +10,7 @@ from typing import NamedTuple
 from trimtab_core.errors import TrimtabError, shorten
 from trimtab_core.prometheus import meaning
 from trimtab_core.prometheus.client import PrometheusClient
-from trimtab_core.prometheus.ranges import Grid, Progress, Series, read_range
+from trimtab_core.prometheus.ranges import POINTS_A_TURN, Grid, Progress, Series, read_range
 from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS, ScrapeRecord, Stretch, failed_scrapes
 from trimtab_core.quantities import parse_milli
 from trimtab_scaler.replicas.pod_names import pod_pattern
@@ -159,9 +159,8 @@ async def read_demand(
             failed = await failed_scrapes(archive.client, demand.query, grid)
     except TrimtabError as error:
         raise TrimtabError(f"cannot tell when Prometheus was scraping: {error}") from None
-    await asyncio.sleep(0)  # each pass over two weeks takes some milliseconds
     report(1.0)
-    return _without_gaps(total, step, _states(grid, stretches), failed, demand)[lead:]
+    return (await _without_gaps(total, step, _states(grid, stretches), failed, demand))[lead:]
 
 
 async def _sum(series: Sequence[Series], size: int) -> Series:
@@ -195,7 +194,7 @@ def _states(grid: Grid, stretches: Sequence[Stretch]) -> bytearray:
     return states
 
 
-def _without_gaps(
+async def _without_gaps(
     total: Series, step: float, states: bytearray, failed: bytearray, demand: Demand
 ) -> "array[float]":
     """NaN for each reading that cannot be believed."""
@@ -204,6 +203,8 @@ def _without_gaps(
     when_empty = math.nan if demand.when_empty is None else demand.when_empty
     needs_witness = demand.needs_witness
     for index, (value, is_present, state) in enumerate(zip(total.values, total.present, states, strict=True)):
+        if not index % POINTS_A_TURN:
+            await asyncio.sleep(0)
         if not is_present or (needs_witness and not value):
             is_witnessed = state == _SCRAPING and not failed[index]
             value = math.nan if not is_witnessed else value if is_present else when_empty

@@ -17,7 +17,7 @@ from trimtab_core.prometheus.answers import Outcome
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
-from trimtab_core.prometheus.replies import read_history, read_reply, read_samples
+from trimtab_core.prometheus.replies import read_reply, read_samples
 from trimtab_core.serving import listen
 
 
@@ -58,11 +58,6 @@ async def test_instant_outcomes(prometheus, query, outcome, values):
     answer = await prometheus.instant(query)
     assert (answer.outcome, [sample.value for sample in answer.items]) == (outcome, values)
     assert bool(answer.problem) is (outcome is Outcome.FAILED)
-
-
-async def test_range(prometheus):
-    (series,) = (await prometheus.undecoded_range("time()", 100, 120, 10)).items
-    assert read_history(series).points == [(100, 100), (110, 110), (120, 120)]
 
 
 async def test_series_and_names(sandbox, prometheus):

@@ -1,5 +1,6 @@
 """The range splitter, on a real Prometheus, and on a stand-in for faults that one cannot show."""
 
+import gc
 import math
 from contextlib import asynccontextmanager
 
@@ -52,6 +53,18 @@ async def test_more_points_than_prometheus_allows_come_whole_and_in_order(client
     _, (series,) = await read_range(client, "time()", 7, 15 * 23_000 + 7, 15, progress=shares.append)
     assert list(series.values) == list(range(15, 15 * 23_000 + 1, 15))
     assert shares == [2048 / 23_000, 13_048 / 23_000, 1]
+
+
+async def test_decoding_sets_off_no_garbage_collection(client):
+    thresholds = gc.get_threshold()
+    gc.set_threshold(5000)
+    try:
+        gc.collect(0)
+        before = gc.get_stats()
+        await read_range(client, "time()", 0, 15 * 23_000, 15)
+        assert gc.get_stats() == before
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 async def test_a_piece_with_too_many_samples_is_halved(client):
