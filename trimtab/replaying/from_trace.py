@@ -51,6 +51,8 @@ def history_of_sample(manifests: Sequence[Manifest], options: Options) -> Histor
 
 
 def _history(trace: Trace, manifests: Sequence[Manifest], options: Options) -> History:
+    if np.isnan(trace.values).all():
+        raise TrimtabError(f"{trace.source}: every value is blank. Check the query that was exported")
     earliest = trace.times[-1] - options.since if options.since else -math.inf
     wanted = np.flatnonzero((trace.times > earliest) & ~np.isnan(trace.values))
     if len(wanted) < 2:

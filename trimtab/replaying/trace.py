@@ -5,8 +5,7 @@ import io
 import re
 import sys
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -75,10 +74,12 @@ def _parse(text: str, source: str, options: Options) -> Trace:
         start -= 1
     header = opening[start - 1].cells if start and len(opening[start - 1].cells) > 1 else []
     time_at = _time_columns(header, model)
-    value_at = _value_column(header, opening[start:], time_at, source, options.column)
+    width = len(header) or max(len(row.cells) for row in opening[start:])
+    names = {at: header[at] if header else str(at + 1) for at in range(width) if at not in time_at}
+    data = islice(_rows(text, delimiter, source), start, None)
+    value_at = _value_column(names, data, options.column, source, opening[start].line)
 
     times, values = Column(source), Column(source)
-    width = len(header) or max(len(row.cells) for row in opening[start:])
     for line, cells in islice(_rows(text, delimiter, source), start, None):
         if cells == header:  # exports that were joined
             continue
@@ -124,7 +125,8 @@ def _fit(text: str, delimiter: str, source: str) -> int:
 def _first_data(rows: Sequence[_Row]) -> int | None:
     for at, row in enumerate(rows):
         below = rows[at + 1].cells if at + 1 < len(rows) else []
-        if _holds_data(row.cells) and not _heads_times(row.cells, below):
+        is_title = not row.cells[-1] and not _holds_data(below)  # a date, padded by a spreadsheet
+        if _holds_data(row.cells) and not is_title and not _heads_times(row.cells, below):
             return at
     return None
 
@@ -167,26 +169,31 @@ def _time_columns(header: Sequence[str], cells: Sequence[str]) -> tuple[int, ...
 
 
 def _value_column(
-    header: Sequence[str], rows: Sequence[_Row], time_at: Sequence[int], source: str, wanted: str | None
+    names: dict[int, str], rows: Iterable[_Row], wanted: str | None, source: str, line: int
 ) -> int:
-    width = len(header) or max(len(row.cells) for row in rows)
-    names = {at: header[at] if header else str(at + 1) for at in range(width) if at not in time_at}
     names = {at: name for at, name in names.items() if name} or names  # an index has no name
-    numbers = Counter(
-        at for row in rows for at, cell in enumerate(row.cells) if is_number(cell) or is_blank(cell)
-    )
-    if not any(is_number(cell) for row in rows for at, cell in enumerate(row.cells) if at in names):
-        numbers.clear()  # so far every series is blank, and any could be the load
     if wanted:
         choices = [at for at, name in names.items() if wanted in (name, str(at + 1))]
     else:
         choices = [at for at, name in names.items() if name.lower() in _LOAD_NAMES]
-        choices = choices or [at for at in names if numbers[at]] or list(names)
+        choices = choices or _with_numbers(list(names), rows) or list(names)
     if len(choices) == 1:
         return choices[0]
     listed = shorten(", ".join(repr(name) for name in names.values()), 300)
     problem = f"no one column is named {wanted!r}" if wanted else "several columns could be the load"
-    raise DocumentError.at(source, rows[0].line, f"{problem}. Give --column with one of {listed}")
+    raise DocumentError.at(source, line, f"{problem}. Give --column with one of {listed}")
+
+
+def _with_numbers(columns: list[int], rows: Iterable[_Row]) -> list[int]:
+    """It reads on until it has two, since a series can begin anywhere, as a new pod's does."""
+    if len(columns) < 2:
+        return columns
+    found: list[int] = []
+    for _, cells in rows:
+        found += [at for at in columns if at not in found and at < len(cells) and is_number(cells[at])]
+        if len(found) > 1:
+            break
+    return found
 
 
 def _in_order(

@@ -242,6 +242,7 @@ def test_every_shared_manifest_replays_or_says_why_not(shared):
         ("a.yaml --trace t.csv --metric cpu", 1, "Choose from requests"),
         ("a.yaml --trace t.csv --html absent/page.html", 1, "there is no directory absent"),
         ("a.yaml --trace t.csv --html t.csv", 1, "one of the inputs"),
+        ("a.yaml --trace blank.csv", 1, "blank.csv: every value is blank"),
         ("a.yaml --trace t.csv --html -", 1, "give a file's name"),
         ("a.yaml --trace t.csv --rules r.yaml", 2, "--rules has no effect without --prometheus-url"),
         ("--sample --trace-zone Europe/Paris", 2, "--trace-zone has no effect without --trace"),
@@ -256,6 +257,7 @@ def test_every_shared_manifest_replays_or_says_why_not(shared):
 )
 def test_bad_input_is_refused_in_plain_words(line, code, message):
     write("slow.yaml", query("slow", LATENCY))
+    Path("blank.csv").write_text(f"Time,web\n{START},\n{START + 60},\n")
     result = replay(line, code=code)
     assert (result.stdout, message in result.stderr) == ("", True), result.stderr
 

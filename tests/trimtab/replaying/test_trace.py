@@ -39,6 +39,8 @@ SAVED = {
     "full-width digits": CLEAN.translate({ord(c): ord(c) + 0xFEE0 for c in "0123456789."}),
     "spaces": CLEAN.replace(",", "   "),
     "title rows and empty ones": f"Requests, 2026\n# exported\n\n{CLEAN},\n\n",
+    "a date for a title": f"Requests,\n2026-01-14,\n{CLEAN}",
+    "a column that is always empty": f"time,notes,rps\n{START},,1234.5\n{START + 60},,7\n",
     "no header": rows(START, START + 60, ""),
     "the columns swapped": f"value,timestamp\n1234.5,{START}\n7,{START + 60}\n",
     "an index column": f",time,rps\n0,{START},1234.5\n1,{START + 60},7\n",
@@ -125,6 +127,12 @@ def test_an_export_may_begin_long_before_its_series_does(read):
     assert found.values[500:].tolist() == [1234.5, 7]
     with pytest.raises(TrimtabError, match="Give --column with one of 'web', 'api'"):
         read(f"Time,web,api\n{early}{START},1,2\n")
+
+
+def test_a_series_that_takes_over_late_is_not_passed_over(read):
+    early = "".join(f"{START - 60 * n},5,\n" for n in range(500, 0, -1))
+    with pytest.raises(TrimtabError, match="Give --column with one of 'old-pod', 'new-pod'"):
+        read(f"Time,old-pod,new-pod\n{early}{START},,7\n")
 
 
 def test_an_hour_that_the_clocks_repeat_needs_the_zone(read):
