@@ -1,6 +1,7 @@
 """What each column of floors would have cost and left unserved, under each of several minimums."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,11 @@ from trimtab_scaler.forecast.policies import Floors
 from trimtab_scaler.forecast.series import DAY, Floats
 from trimtab_scaler.forecast.simulator import Fleet
 from trimtab_scaler.forecast.sliding import Counts, sliding_min
+from trimtab_scaler.replicas.rules import Direction, Rules
+from trimtab_scaler.resources.autoscaler import Policy
+from trimtab_scaler.resources.fields import MAX_INT32
 
+_Figures = NDArray[np.float64]
 _PIECE = 180
 _RUN_IN = 15
 _DAYS_TO_SPARE_ONE = 3
@@ -26,13 +31,13 @@ _GROWTH = 1.15
 class Record(NamedTuple):
     """A row for each minimum, and a column for each column of floors."""
 
-    pods: NDArray[np.float64]
+    pods: _Figures
     """On average."""
-    unserved: NDArray[np.float64]
-    risk: NDArray[np.float64]
+    unserved: _Figures
+    risk: _Figures
     """That, and most of its standard error from day to day. A figure that rests on one bad hour is a poor
     promise."""
-    changes: NDArray[np.float64]
+    changes: _Figures
     """For each minute."""
 
 
@@ -42,16 +47,23 @@ def delay_of(goal: Goal) -> float:
 
 
 def backtest(demand: Floats, floors: Floors, minimums: NDArray[np.int64], goal: Goal) -> Record:
-    counts, delay = _counts(demand, floors, goal), delay_of(goal)
+    counts = _counts(demand, floors, goal)
+    # After a gap, pods were late for want of a metric, which no setting would have mended.
+    is_scored = sliding_min(np.isfinite(demand).astype(np.int8), math.ceil(delay_of(goal)) + 1).astype(bool)
+    unserved, risk = _unserved_and_risk(np.where(is_scored, demand, 0), counts, minimums, goal)
+    pods, changes = _pods_and_changes(counts[is_scored], minimums)
+    return Record(pods, unserved, risk, changes)
+
+
+def _unserved_and_risk(
+    load: Floats, counts: Counts, minimums: NDArray[np.int64], goal: Goal
+) -> tuple[_Figures, _Figures]:
+    delay = delay_of(goal)
     starting = min(round(goal.startup_seconds / STEP_SECONDS), math.floor(delay))
     ready = sliding_min(counts, starting + 1)
-    # After a gap, pods were late for want of a metric, which no setting would have mended.
-    is_scored = sliding_min(np.isfinite(demand).astype(np.int8), math.ceil(delay) + 1).astype(bool)
-    load = np.where(is_scored, demand, 0)
-
     days = -(-len(load) // DAY)
     levels, places = np.unique(np.append(minimums, minimums / _GROWTH).astype(float), return_inverse=True)
-    by_day = np.zeros((len(levels), floors.shape[1], days))
+    by_day = np.zeros((len(levels), counts.shape[1], days))
     for shift, share in ((math.floor(delay), 1 - delay % 1), (math.ceil(delay), delay % 1)):
         late = shift - starting
         by_day += share * _shortfalls(load[late:], ready[: len(ready) - late], levels, days)
@@ -60,16 +72,17 @@ def backtest(demand: Floats, floors: Floors, minimums: NDArray[np.int64], goal: 
         by_day = np.minimum(by_day, np.sort(by_day, axis=2)[..., -2:-1] + _INCIDENT_SHARE * goal.max_unserved)
     as_it_was, if_grown = by_day[places.reshape(2, -1)]
     by_day = (as_it_was + if_grown) / 2
-    unserved = as_it_was.sum(axis=2)
-    risk = by_day.sum(axis=2) + _CAUTION * by_day.std(axis=2) * math.sqrt(days)
+    return as_it_was.sum(axis=2), by_day.sum(axis=2) + _CAUTION * by_day.std(axis=2) * math.sqrt(days)
 
-    pods, changes = np.empty((2, *unserved.shape))
-    for lane, own in enumerate(np.ascontiguousarray(counts[is_scored].T)):
+
+def _pods_and_changes(counts: Counts, minimums: NDArray[np.int64]) -> tuple[_Figures, _Figures]:
+    pods, changes = np.empty((2, len(minimums), counts.shape[1]))
+    for lane, own in enumerate(np.ascontiguousarray(counts.T)):
         starts = np.flatnonzero(own[1:] != own[:-1]) + 1
         lifted = np.maximum(own[np.append(0, starts)], minimums[:, np.newaxis])
         pods[:, lane] = lifted @ np.diff(starts, prepend=0, append=len(own)) / len(own)
         changes[:, lane] = (lifted[:, 1:] != lifted[:, :-1]).sum(axis=1) / len(own)
-    return Record(pods, unserved, risk, changes)
+    return pods, changes
 
 
 def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
@@ -82,13 +95,31 @@ def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
     pieces = proposals.take(rows, axis=0, mode="clip")
     most = max(goal.min_replicas, min(goal.max_replicas, int(proposals.max())), 1)
     fleet = Fleet(
-        goal.rules,
+        _by_the_minute(goal.rules),
         STEP_SECONDS,
         replicas=pieces[0].clip(goal.min_replicas, most),
         min_replicas=goal.min_replicas,
         max_replicas=most,
     )
     return fleet.run_floors(pieces)[run_in:].transpose(1, 0, 2).reshape(-1, floors.shape[1])[: len(demand)]
+
+
+def _by_the_minute(rules: Rules) -> Rules:
+    """A policy with a short period acts several times in one of our steps. The times in the first half of a
+    step are counted, as if they all came at its start."""
+
+    def compounded(direction: Direction, sign: int) -> Direction:
+        policies = []
+        for policy in direction.policies:
+            times = 1 + STEP_SECONDS // 2 // policy.period_seconds
+            factor = min(max(0, 1 + sign * policy.value / 100), 1e6) ** times
+            value = policy.value * times if policy.type == "Pods" else round(100 * abs(factor - 1))
+            policies.append(
+                Policy(type=policy.type, value=min(value, MAX_INT32), period_seconds=policy.period_seconds)
+            )
+        return replace(direction, policies=tuple(policies))
+
+    return replace(rules, up=compounded(rules.up, 1), down=compounded(rules.down, -1), has_behavior=True)
 
 
 def _shortfalls(load: Floats, ready: Counts, minimums: NDArray[np.float64], days: int) -> NDArray[np.float64]:

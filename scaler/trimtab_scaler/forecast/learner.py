@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab_core.mode import Mode
 from trimtab_scaler.forecast.advice import (
     BACKTEST_SECONDS,
     STEP_SECONDS,
@@ -14,11 +13,12 @@ from trimtab_scaler.forecast.advice import (
     Goal,
     Standing,
 )
-from trimtab_scaler.forecast.features import LEADS, features
-from trimtab_scaler.forecast.model import Model, Prediction
-from trimtab_scaler.forecast.policies import LONGEST_STICK, RECORD_SPAN, Forecasting, breakout
+from trimtab_scaler.forecast.features import features
+from trimtab_scaler.forecast.model import Prediction
+from trimtab_scaler.forecast.policies import LONGEST_STICK, RECORD_SPAN, breakout
+from trimtab_scaler.forecast.seasons import IN_ADVANCE, LEADS, Seasons, seasons
 from trimtab_scaler.forecast.series import DAY, HOUR, Series
-from trimtab_scaler.forecast.tuning import Setting, Tuning, horizon_of, tune
+from trimtab_scaler.forecast.tuning import Forecaster, Tuning, horizon_of, tune
 
 _LEAST_HISTORY = DAY
 _RETUNE = BACKTEST_SECONDS // STEP_SECONDS
@@ -37,6 +37,9 @@ class Learner:
         self._tuned_for: Goal | None = None
         self._choice = Choice(Standing.OFF, 0)
         self._tune_at = 0
+        self._foreseen: tuple[int, Prediction] | None = None
+        """The present model's latest predictions, and the minute after them."""
+        self._seasons: Seasons | None = None
 
     def recall(self, start: float, demand: NDArray[np.float64]) -> None:
         """Takes in the past, without the work of advising on it."""
@@ -70,7 +73,7 @@ class Learner:
         series.forget_old()
         known = series.usable_minutes(horizon_of(self.goal))
         self._tuning = tune(series, self.goal) if known >= _LEAST_HISTORY else None
-        self._tuned_for = self.goal
+        self._tuned_for, self._foreseen, self._seasons = self.goal, None, None
         wait = min(_RETUNE, known // 8) if self._tuning else min(HOUR, _LEAST_HISTORY - known)
         self._tune_at = series.stop - 1 + wait
         standing = Standing.LEARNING if self.goal.forecast else Standing.OFF
@@ -80,9 +83,9 @@ class Learner:
         start, tuning = int(time // STEP_SECONDS), self._tuning
         times = (time + STEP_SECONDS * np.arange(self._series.stop - start)).tolist()
         tuned = self._tuned_floors(start)
-        if tuning is None or tuning.model is None or tuning.forecasting is None:
+        if tuning is None or tuning.forecaster is None:
             return [Advice(time, self._choice, floor) for time, floor in zip(times, tuned, strict=True)]
-        floors, expected, outlooks = self._forecast(times, tuning.model, tuning.forecasting)
+        floors, expected, outlooks = self._forecast(times, tuning.forecaster)
         return [
             Advice(time, self._choice, own, Floor(floor), peak, outlook)
             if peak == peak
@@ -99,7 +102,7 @@ class Learner:
         horizon, choice = horizon_of(self.goal), tuning.choice
         policy, margin, minimum = tuning.reacting[:3]
         demand = self._series.between(start - RECORD_SPAN - HOUR - policy.hold, self._series.stop)
-        if self.goal.forecast is Mode.ACTIVE and choice.standing is Standing.TRUSTED:
+        if tuning.forecaster and tuning.forecaster.is_in_use:
             held, slope = np.full(count, choice.minimum), 0.0
         else:
             held = policy.floors(demand, np.array([margin], np.float32))[-count:, 0].clip(minimum)
@@ -108,13 +111,21 @@ class Learner:
         return [Floor(floor, slope=slope) for floor in held.tolist()]
 
     def _forecast(
-        self, times: list[float], model: Model, setting: Setting[Forecasting]
+        self, times: list[float], forecaster: Forecaster
     ) -> tuple[list[int], list[float], list[_Outlook]]:
-        """The floor depends on the minutes before, so those are foreseen again."""
+        setting, model, rhythm, _ = forecaster
         policy, margin, count = setting.policy, np.array([setting.margin], np.float32), len(times)
-        start = self._series.stop - count - LONGEST_STICK - policy.hold
-        known = features(self._series, start, self._series.stop, horizon_of(self.goal), self.goal.time_zone)
+        # The floor depends on the minutes before. Those that this model has not foreseen yet are foreseen
+        # now.
+        stop, needed = self._series.stop, count + LONGEST_STICK + policy.hold
+        since, earlier = self._foreseen or (stop - needed, None)
+        known = features(
+            self._series, self._seasons_since(max(since, stop - needed), rhythm), horizon_of(self.goal)
+        )
         prediction = model.predict(known)
+        if earlier:
+            prediction = Prediction(*np.hstack([earlier, prediction])[:, -needed:])
+        self._foreseen = stop, Prediction(*np.array(prediction)[:, count:].copy())
         floors = policy.floors(prediction, margin)[-count:]
 
         peak, spread = (values[-count:] for values in prediction)
@@ -125,3 +136,10 @@ class Learner:
         for row, lead in np.argwhere(np.diff(rising) > 0).tolist():
             outlooks[row] += ((times[row] + int(LEADS[lead]) * STEP_SECONDS, int(rising[row, lead + 1])),)
         return floors[:, 0].tolist(), (np.maximum(peak, 0) ** 2).tolist(), outlooks
+
+    def _seasons_since(self, start: int, rhythm: int) -> Seasons:
+        kept, stop, goal = self._seasons, self._series.stop, self.goal
+        if kept is None or kept.stop < stop:
+            kept = seasons(self._series, start, stop + IN_ADVANCE, horizon_of(goal), goal.time_zone, rhythm)
+            self._seasons = kept.between(stop, kept.stop)
+        return kept.between(start, stop)

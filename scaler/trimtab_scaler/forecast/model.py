@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab_scaler.forecast.features import LEADS, Features
+from trimtab_scaler.forecast.features import Features
+from trimtab_scaler.forecast.seasons import LEADS
 from trimtab_scaler.forecast.series import Floats
 
 _FOLDS = 8

@@ -69,8 +69,12 @@ class Series:
         return self._at(earlier)
 
     def _at(self, minutes: NDArray[np.int64]) -> Floats:
-        nothing = np.full(1, np.nan, np.float32)
-        return np.concatenate([nothing, self._values, nothing]).take(minutes - (self.start - 1), mode="clip")
+        places = minutes - self.start
+        if not len(self._values):
+            return np.full(places.shape, np.nan, np.float32)
+        values = self._values.take(places, mode="clip")
+        values[(places < 0) | (places >= len(self._values))] = np.nan
+        return values
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,4 @@
-"""The largest or smallest value in a window that slides along axis 0."""
+"""The largest, smallest or mean value in a window that slides along axis 0."""
 
 from typing import Any, TypeVar
 
@@ -80,3 +80,21 @@ def _lanes_where(is_chosen: NDArray[np.bool_]) -> slice | Counts:
     """A slice if they lie side by side, which is many times faster."""
     lanes = np.flatnonzero(is_chosen)
     return slice(lanes[0], lanes[-1] + 1) if lanes[-1] - lanes[0] + 1 == len(lanes) else lanes
+
+
+class Means:
+    """Of each row and those before it, with gaps left out. A mean of nothing is NaN, which numpy warns of."""
+
+    def __init__(self, values: NDArray[np.float32]) -> None:
+        is_known = values == values
+        self._totals = np.cumsum(np.where(is_known, values, 0), axis=0, dtype=np.float64)
+        self._counts = np.cumsum(is_known, axis=0, dtype=np.int32)
+
+    def over(self, width: int, last: int | None = None) -> NDArray[np.float32]:
+        size = len(self._totals)
+        first = size - (last or size)
+        totals, counts = self._totals[first:].copy(), self._counts[first:].copy()
+        if (whole := max(first, width)) < size:
+            totals[whole - first :] -= self._totals[whole - width : size - width]
+            counts[whole - first :] -= self._counts[whole - width : size - width]
+        return (totals / counts).astype(np.float32)

@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 from trimtab_core.mode import Mode
 from trimtab_scaler.forecast.advice import STEP_SECONDS, Choice, Goal, Standing
 from trimtab_scaler.forecast.backtest import Record, backtest, delay_of
-from trimtab_scaler.forecast.features import features, peak_to_come
+from trimtab_scaler.forecast.features import features
 from trimtab_scaler.forecast.model import Model, Prediction, fit
 from trimtab_scaler.forecast.policies import Forecasting, Reacting
+from trimtab_scaler.forecast.seasons import peak_to_come, rhythm_of, seasons
 from trimtab_scaler.forecast.series import DAY, HOUR, Floats, Series
 
 _Policy = TypeVar("_Policy", Reacting, Forecasting)
 
 _HEADROOMS = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.6, 2.5, 4, 7], np.float32)
 _SPREADS = np.array([-1.5, -0.7, 0, 0.5, 1, 1.5, 2, 2.7, 3.6, 5, 8], np.float32)
-_HOLDS = (1, 15, HOUR, 4 * HOUR)
+_HOLDS = (1, 15, 30, HOUR, 2 * HOUR, 4 * HOUR)
 _BANDS = (0.04, 0.1, 0.25)
 """As shares of mean demand."""
 _MINIMUMS = 16
@@ -44,11 +45,18 @@ class Setting(NamedTuple, Generic[_Policy]):
     cost: float
 
 
+class Forecaster(NamedTuple):
+    setting: Setting[Forecasting]
+    model: Model
+    rhythm: int
+    is_in_use: bool
+    """Trusted, and not only observed."""
+
+
 class Tuning(NamedTuple):
     choice: Choice
     reacting: Setting[Reacting]
-    forecasting: Setting[Forecasting] | None = None
-    model: Model | None = None
+    forecaster: Forecaster | None = None
 
 
 def horizon_of(goal: Goal) -> int:
@@ -80,7 +88,9 @@ def tune(series: Series, goal: Goal) -> Tuning:
         return Tuning(choice, reacting)
 
     peaks = peak_to_come(np.sqrt(series.between(start, series.stop + horizon)), horizon)
-    model, prediction = fit(features(series, start, series.stop, horizon, goal.time_zone), peaks)
+    rhythm = rhythm_of(series)
+    earlier = seasons(series, start, series.stop, horizon, goal.time_zone, rhythm)
+    model, prediction = fit(features(series, earlier, horizon), peaks)
     mean = float(np.nanmean(demand))
     bands = [Forecasting(least_hold, band * mean, _SLACK * min(1, mean)) for band in _BANDS]
     record = backtest(demand, np.hstack([way.floors(prediction, _SPREADS) for way in bands]), minimums, goal)
@@ -94,7 +104,7 @@ def tune(series: Series, goal: Goal) -> Tuning:
         forecast_error=_mean_miss(np.maximum(prediction.peak, 0) ** 2, peaks**2),
         reacting_error=_mean_miss(demand, peaks**2),
     )
-    if is_trusted and goal.forecast is Mode.ACTIVE:
+    if is_in_use := is_trusted and goal.forecast is Mode.ACTIVE:
         choice = replace(
             choice,
             headroom=headroom,
@@ -102,7 +112,7 @@ def tune(series: Series, goal: Goal) -> Tuning:
             minimum=forecasting.minimum,
             unserved=forecasting.unserved,
         )
-    return Tuning(choice, reacting, forecasting, model)
+    return Tuning(choice, reacting, Forecaster(forecasting, model, rhythm, is_in_use))
 
 
 def _first_minute(series: Series, horizon: int) -> int:

@@ -20,7 +20,7 @@ _NOTHING = Finding(
     "no metric here can be forecast. Give the External target an averageValue, or remove `forecast`",
 )
 _WORSE = Finding(
-    FORECASTING, False, Standing.WORSE, "the forecast did no better than reacting, so it steps aside"
+    FORECASTING, False, Standing.WORSE, "the forecast did not clearly beat reacting, so it steps aside"
 )
 _LEARNING = Finding(
     FORECASTING, False, Standing.LEARNING, "the forecast steps aside until there is enough history to test it"

@@ -23,7 +23,7 @@ def describe_forecast(spec: AutoscalerSpec, choice: Choice) -> list[str]:
         is_observed = spec.forecast is not None and spec.forecast.mode is Mode.OBSERVE
         lines = ["the forecast is trusted" + (", and in Observe mode only reported" if is_observed else "")]
     elif choice.standing is Standing.WORSE:
-        lines = ["the forecast steps aside, since it did no better than reacting"]
+        lines = ["the forecast steps aside, since it did not clearly beat reacting"]
     else:
         lines = [f"the forecast steps aside, with only {_history(choice)} of history"]
     if choice.forecast_error is not None and choice.reacting_error is not None:

@@ -12,6 +12,7 @@ from trimtab_scaler.forecast.learner import Learner
 from trimtab_scaler.forecast.model import Prediction
 from trimtab_scaler.forecast.policies import LONGEST_STICK, Forecasting, breakout
 from trimtab_scaler.replicas.rules import Defaults, resolve_rules
+from trimtab_scaler.resources.autoscaler import Behavior
 
 DAY = 1440
 START = 20_000 * 86_400
@@ -56,6 +57,14 @@ def test_the_day_follows_the_time_zone_when_the_clocks_change(zone, is_early):
     demand = office_hours(6, "Europe/Paris", start)[:nine_in_summer]
     advice = advice_on(demand, nine_in_summer - 10, replace(GOAL, time_zone=zone), start)
     assert (advice[-4].forecast.held >= 28) is is_early
+
+
+def test_a_job_that_keeps_its_own_time_is_foreseen():
+    minutes = np.arange(97 * 75)
+    demand = np.where(minutes % 97 < 3, 30.0, 10.0) * np.random.default_rng(1).normal(1, 0.01, len(minutes))
+    advice = advice_on(demand, len(demand) - 60)
+    assert advice[-1].choice.standing is Standing.TRUSTED
+    assert advice[-30].forecast.held <= 13 < 29 <= advice[-4].forecast.held
 
 
 def test_a_gap_does_not_teach_that_load_was_zero():
@@ -170,3 +179,12 @@ def test_the_backtest_charges_a_step_for_the_time_that_pods_take():
     record = backtest(demand, np.zeros((500, 1), np.int32), np.array([1, 4]), GOAL)
     assert record.unserved[:, 0] == pytest.approx([2 * 4.5 / demand.sum(), 0])
     assert record.pods[:, 0] == pytest.approx([2.4, 4])
+
+
+@pytest.mark.parametrize(("period_seconds", "minutes_lost"), [(15, 4.5), (60, 4.5 + 6 / 7 + 4 / 7)])
+def test_the_backtest_climbs_as_often_in_a_minute_as_the_policy_allows(period_seconds, minutes_lost):
+    doubling = {"type": "Percent", "value": 100, "periodSeconds": period_seconds}
+    rules = resolve_rules(Behavior.model_validate({"scaleUp": {"policies": [doubling]}}), Defaults())
+    demand = np.array([2] * 400 + [16] * 100, np.float32)
+    record = backtest(demand, np.zeros((500, 1), np.int32), np.array([1]), replace(GOAL, rules=rules))
+    assert record.unserved[0, 0] == pytest.approx(14 * minutes_lost / demand.sum())
