@@ -52,9 +52,11 @@ def describe_tuning(spec: AutoscalerSpec, metric: Metric, choice: Choice) -> lis
     ]
     lines = [f"from {_history(choice)} of history it chose {settings[0]}, {settings[1]} and {settings[2]}"]
     if choice.unserved is not None and metric.max_unserved is not None:
+        left, allowed = percent(choice.unserved), percent(metric.max_unserved)
+        if left == allowed and misses_objective(metric, choice):
+            left = f"just over {left}"
         lines.append(
-            f"in the backtest that left {percent(choice.unserved)} of the load unserved, "
-            f"against an objective of {percent(metric.max_unserved)}"
+            f"in the backtest that left {left} of the load unserved, against an objective of {allowed}"
         )
     if misses_objective(metric, choice):
         lines.append(f"the objective cannot be met. {REMEDY}")

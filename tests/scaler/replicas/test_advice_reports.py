@@ -132,6 +132,11 @@ def test_a_missed_objective_comes_with_what_would_help():
     assert last.startswith("the objective cannot be met. Raise maxReplicas")
 
 
+def test_a_narrow_miss_is_not_rounded_away():
+    missed, choice = spec(CAPACITY), advice(**RECORD | {"unserved": 0.00104}).choice
+    assert "left just over 0.1% of the load" in describe_choice(missed, missed.metrics[0], choice)[-2]
+
+
 def test_percentages():
     shares = 0, 1e-9, 1e-5, 0.00123, 0.0999, -0.034, 1.5
     assert list(map(percent, shares)) == ["0%", "0%", "0.001%", "0.12%", "10%", "-3.4%", "150%"]
