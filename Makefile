@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-scrape
+.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-sizing bench-scrape
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -31,6 +31,9 @@ bench-nodes: $(READY)  ## Measure node plans, their cost, and Cluster Autoscaler
 
 bench-forecast: $(READY)  ## Measure forecasting beside the HPA tuned in hindsight, and what it costs
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.forecast $(ARGS)
+
+bench-sizing: $(READY)  ## Measure right-sizing beside the VPA and KRR, and a report on 1,000 containers
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.sizing $(ARGS)
 
 bench-scrape: $(READY)  ## Measure a scrape of trimtab's own metrics
 	$(BIN)/python -m benchmarks.scrape $(ARGS)

@@ -2913,3 +2913,362 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/version: 0.1.0
+  name: sizers.trimtab.dev
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: trimtab.dev
+  names:
+    categories:
+    - trimtab
+    kind: Sizer
+    plural: sizers
+    singular: sizer
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.reference
+      name: Reference
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.pods
+      name: Pods
+      type: integer
+    - jsonPath: .status.sizedPods
+      name: Sized
+      type: integer
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.summary
+      name: Why
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              allowEviction:
+                default: false
+                description: 'With `InPlace`, whether a pod that cannot be resized may be evicted, if its disruption
+                  budget
+
+                  agrees.'
+                type: boolean
+              containers:
+                description: Bounds for each container.
+                items:
+                  properties:
+                    maxAllowed:
+                      default:
+                        cpu: null
+                        memory: null
+                      description: The most that it may request.
+                      properties:
+                        cpu:
+                          description: Such as 250m.
+                          exclusiveMinimum: true
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        memory:
+                          description: Such as 512Mi.
+                          exclusiveMinimum: true
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    minAllowed:
+                      default:
+                        cpu: null
+                        memory: null
+                      description: The least that it may request.
+                      properties:
+                        cpu:
+                          description: Such as 250m.
+                          exclusiveMinimum: true
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        memory:
+                          description: Such as 512Mi.
+                          exclusiveMinimum: true
+                          maxItems: 0
+                          maxLength: 64
+                          maxProperties: 0
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    name:
+                      description: The container, or `*` for every one that has no entry of its own.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      type: string
+                    resources:
+                      description: The requests that may change. By default both, and with an empty list the container
+                        is left alone.
+                      items:
+                        enum:
+                        - cpu
+                        - memory
+                        type: string
+                      maxItems: 2
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              maxResizing:
+                default: 2
+                description: How many pods may be resizing, or being replaced, at once.
+                maximum: 100
+                minimum: 1
+                type: integer
+              mode:
+                default: Recommend
+                description: '`Recommend` only reports. `Initial` sets the requests of new pods. `InPlace` also
+                  resizes running
+
+                  ones.'
+                enum:
+                - Recommend
+                - Initial
+                - InPlace
+                type: string
+              qosClass:
+                description: 'The class that pods should have. By default they keep theirs, but a new pod that asks
+                  for nothing
+
+                  becomes Burstable.'
+                enum:
+                - Guaranteed
+                - Burstable
+                type: string
+              targetRef:
+                description: The workload, in the same namespace.
+                properties:
+                  apiVersion:
+                    description: Only the group counts. Empty means whichever group has the kind.
+                    maxLength: 317
+                    type: string
+                  kind:
+                    description: Such as Deployment.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^/%]*[^/%.][^/%]*$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - targetRef
+            type: object
+          status:
+            properties:
+              changes:
+                description: The last few, newest last.
+                items:
+                  properties:
+                    action:
+                      description: '`Recommended`, `Resized` or `Evicted`.'
+                      type: string
+                    message:
+                      description: What, and why.
+                      maxLength: 2048
+                      type: string
+                    time:
+                      description: When.
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - action
+                  type: object
+                maxItems: 10
+                type: array
+              conditions:
+                description: '`Recommending` says whether there is enough history, and `Applying` whether new pods
+                  get `target`.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      maxLength: 2048
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was made from.
+                      type: integer
+                    reason:
+                      description: Why, in a word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              containers:
+                description: For each container.
+                items:
+                  properties:
+                    historySeconds:
+                      description: How much history backs it, without the gaps.
+                      type: integer
+                    name:
+                      description: The container.
+                      type: string
+                    note:
+                      description: Why `target` differs from `recommended`.
+                      maxLength: 2048
+                      type: string
+                    oomKilledAt:
+                      description: The most memory that it has been OOM-killed at. It is never offered that again.
+                      type: string
+                    present:
+                      description: What its newest pod requests.
+                      properties:
+                        cpu:
+                          description: In cores.
+                          type: string
+                        memory:
+                          description: In bytes.
+                          type: string
+                      type: object
+                    recommended:
+                      description: What history calls for. A resource with too little history is absent.
+                      properties:
+                        cpu:
+                          description: In cores.
+                          type: string
+                        memory:
+                          description: In bytes.
+                          type: string
+                      type: object
+                    target:
+                      description: That, within every bound. A request that is left alone is absent.
+                      properties:
+                        cpu:
+                          description: In cores.
+                          type: string
+                        memory:
+                          description: In bytes.
+                          type: string
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this was made from.
+                type: integer
+              pods:
+                description: The workload's live pods.
+                type: integer
+              qosClass:
+                description: The class of the newest pod.
+                type: string
+              reference:
+                description: The workload, as Kind/name.
+                type: string
+              sizedPods:
+                description: Those that have the target requests.
+                type: integer
+              state:
+                description: In a word.
+                type: string
+              summary:
+                description: In a sentence.
+                maxLength: 2048
+                type: string
+              targetQosClass:
+                description: The class of a pod that has the target requests.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

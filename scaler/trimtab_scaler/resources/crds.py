@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from trimtab_core.kube.resources import Resource
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec, AutoscalerStatus
 from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec, NodeGroupStatus
+from trimtab_scaler.resources.sizer import SIZERS, SizerSpec, SizerStatus
 
 Schema = dict[str, Any]
 
@@ -41,9 +42,18 @@ def definitions() -> list[Schema]:
         _column("Capacity", "string", ".status.capacityType", wide=True),
         _column("Price", "number", ".spec.pricePerHour", wide=True),
     ]
+    sizer_columns = [
+        _column("Reference", "string", ".status.reference"),
+        _column("Mode", "string", ".spec.mode"),
+        _column("Pods", "integer", ".status.pods"),
+        _column("Sized", "integer", ".status.sizedPods"),
+        _column("State", "string", ".status.state"),
+        _column("Why", "string", ".status.summary"),
+    ]
     return [
         _definition(AUTOSCALERS, AutoscalerSpec, AutoscalerStatus, autoscaler_columns),
         _definition(NODE_GROUPS, NodeGroupSpec, NodeGroupStatus, node_group_columns),
+        _definition(SIZERS, SizerSpec, SizerStatus, sizer_columns),
     ]
 
 

@@ -1,0 +1,150 @@
+"""The Sizer, which right-sizes one workload."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from trimtab_core.kube.resources import Resource
+from trimtab_core.quantities import parse_milli
+from trimtab_scaler.resources.fields import (
+    GROUP,
+    VERSION,
+    Conditions,
+    Message,
+    Name,
+    PositiveQuantity,
+    Spec,
+    Status,
+)
+from trimtab_scaler.resources.metrics import ObjectReference
+
+SIZERS = Resource(GROUP, VERSION, "sizers", "Sizer")
+MAX_CONTAINERS = 64
+MAX_CHANGES = 10
+ANY_CONTAINER = "*"
+
+ResourceName = Literal["cpu", "memory"]
+RESOURCE_NAMES: tuple[ResourceName, ...] = ("cpu", "memory")
+QosWish = Literal["Guaranteed", "Burstable"]
+
+
+class SizingMode(StrEnum):
+    RECOMMEND = "Recommend"
+    INITIAL = "Initial"
+    IN_PLACE = "InPlace"
+
+
+class Bound(Spec):
+    cpu: PositiveQuantity | None = None
+    """Such as 250m."""
+    memory: PositiveQuantity | None = None
+    """Such as 512Mi."""
+
+    def milli(self, resource: ResourceName) -> int | None:
+        quantity = getattr(self, resource)
+        return None if quantity is None else parse_milli(quantity)
+
+
+class ContainerPolicy(Spec):
+    name: Name
+    """The container, or `*` for every one that has no entry of its own."""
+    resources: tuple[ResourceName, ...] | None = Field(None, max_length=2)
+    """The requests that may change. By default both, and with an empty list the container is left alone."""
+    min_allowed: Bound = Bound()
+    """The least that it may request."""
+    max_allowed: Bound = Bound()
+    """The most that it may request."""
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        for resource in RESOURCE_NAMES:
+            least, most = self.min_allowed.milli(resource), self.max_allowed.milli(resource)
+            if least and most and least > most:
+                raise ValueError(f"maxAllowed.{resource} must be at least minAllowed.{resource}")
+        return self
+
+
+class SizerSpec(Spec):
+    target_ref: ObjectReference
+    """The workload, in the same namespace."""
+    mode: SizingMode = SizingMode.RECOMMEND
+    """`Recommend` only reports. `Initial` sets the requests of new pods. `InPlace` also resizes running
+    ones."""
+    containers: tuple[ContainerPolicy, ...] = Field(
+        (),
+        max_length=MAX_CONTAINERS,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+    )
+    """Bounds for each container."""
+    qos_class: QosWish | None = None
+    """The class that pods should have. By default they keep theirs, but a new pod that asks for nothing
+    becomes Burstable."""
+    allow_eviction: bool = False
+    """With `InPlace`, whether a pod that cannot be resized may be evicted, if its disruption budget
+    agrees."""
+    max_resizing: int = Field(2, ge=1, le=100)
+    """How many pods may be resizing, or being replaced, at once."""
+
+    def policy_for(self, container: str) -> ContainerPolicy:
+        policies = {policy.name: policy for policy in self.containers}
+        return policies.get(container) or policies.get(ANY_CONTAINER) or ContainerPolicy(name=container)
+
+
+class Quantities(Status):
+    cpu: str | None = None
+    """In cores."""
+    memory: str | None = None
+    """In bytes."""
+
+
+class ContainerSizeStatus(Status):
+    name: str
+    """The container."""
+    present: Quantities = Quantities()
+    """What its newest pod requests."""
+    recommended: Quantities = Quantities()
+    """What history calls for. A resource with too little history is absent."""
+    target: Quantities = Quantities()
+    """That, within every bound. A request that is left alone is absent."""
+    history_seconds: int = 0
+    """How much history backs it, without the gaps."""
+    oom_killed_at: str | None = None
+    """The most memory that it has been OOM-killed at. It is never offered that again."""
+    note: Message = ""
+    """Why `target` differs from `recommended`."""
+
+
+class SizeChange(Status):
+    time: datetime
+    """When."""
+    action: str
+    """`Recommended`, `Resized` or `Evicted`."""
+    message: Message = ""
+    """What, and why."""
+
+
+class SizerStatus(Status):
+    observed_generation: int | None = None
+    """The generation of the spec that this was made from."""
+    reference: str = ""
+    """The workload, as Kind/name."""
+    state: str = ""
+    """In a word."""
+    summary: Message = ""
+    """In a sentence."""
+    containers: tuple[ContainerSizeStatus, ...] = Field((), max_length=MAX_CONTAINERS)
+    """For each container."""
+    qos_class: str = ""
+    """The class of the newest pod."""
+    target_qos_class: str = ""
+    """The class of a pod that has the target requests."""
+    pods: int = 0
+    """The workload's live pods."""
+    sized_pods: int = 0
+    """Those that have the target requests."""
+    changes: tuple[SizeChange, ...] = Field((), max_length=MAX_CHANGES)
+    """The last few, newest last."""
+    conditions: Conditions = ()
+    """`Recommending` says whether there is enough history, and `Applying` whether new pods get `target`."""

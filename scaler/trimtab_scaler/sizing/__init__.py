@@ -1,0 +1,1 @@
+"""Right-sizing: requests from history."""
