@@ -88,12 +88,13 @@ def _pods_and_changes(counts: Counts, minimums: NDArray[np.int64]) -> tuple[_Fig
 def _counts(demand: Floats, floors: Floors, goal: Goal) -> Counts:
     """The history is cut into pieces that run side by side, since the simulator's cost is in its steps."""
     needed = np.ceil(np.nan_to_num(demand)).astype(np.int32)
-    proposals = np.maximum(floors, needed[:, np.newaxis])
+    most = max(goal.min_replicas, min(goal.max_replicas, int(max(floors.max(), needed.max()))), 1)
+    proposals = np.empty(floors.shape, np.min_scalar_type(-most - 1))
+    np.clip(floors, np.minimum(needed, most)[:, np.newaxis], most, out=proposals, casting="unsafe")
     proposals[np.isnan(demand)] = -1
     run_in = _RUN_IN + math.ceil(goal.rules.down.window_seconds / STEP_SECONDS)
     rows = np.arange(-run_in, _PIECE)[:, np.newaxis] + np.arange(0, len(demand), _PIECE)
     pieces = proposals.take(rows, axis=0, mode="clip")
-    most = max(goal.min_replicas, min(goal.max_replicas, int(proposals.max())), 1)
     fleet = Fleet(
         _by_the_minute(goal.rules),
         STEP_SECONDS,

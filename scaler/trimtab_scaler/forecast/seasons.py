@@ -57,8 +57,17 @@ def rhythm_of(series: Series) -> int:
     return int(_RHYTHMS[likeness[lags].mean(axis=1, where=lags % DAY > 0).argmax()])
 
 
-@np.errstate(invalid="ignore", divide="ignore")
 def seasons(series: Series, start: int, stop: int, horizon: int, time_zone: str, rhythm: int) -> Seasons:
+    """Worked out in pieces, since a column for every cycle of the whole history would take 25 MiB."""
+    pieces = [
+        _piece(series, first, min(first + 2 * DAY, stop), horizon, time_zone, rhythm)[1:]
+        for first in range(start, stop, 2 * DAY)
+    ]
+    return Seasons(start, *map(np.concatenate, zip(*pieces, strict=True)))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _piece(series: Series, start: int, stop: int, horizon: int, time_zone: str, rhythm: int) -> Seasons:
     count = stop - start
     rises, heights, drift = [], [], np.zeros((count, len(LEADS)), np.float32)
     for period, cycles in (*_CYCLES, (rhythm, _RHYTHM_CYCLES)):
