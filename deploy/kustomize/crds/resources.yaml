@@ -323,6 +323,13 @@ spec:
                           - memory
                           type: string
                         target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - averageUtilization
+                            - not:
+                                required:
+                                - referenceRequest
                           description: The average use to hold the pods at.
                           oneOf:
                           - required:
@@ -337,6 +344,24 @@ spec:
                               type: integer
                             averageValue:
                               description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            referenceRequest:
+                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
+                                container, in place of its
+
+                                request. A Sizer may then change the request without moving the count.'
                               exclusiveMinimum: true
                               maxItems: 0
                               maxLength: 64
@@ -1069,6 +1094,13 @@ spec:
                           - memory
                           type: string
                         target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - averageUtilization
+                            - not:
+                                required:
+                                - referenceRequest
                           description: The average use to hold the pods at.
                           oneOf:
                           - required:
@@ -1083,6 +1115,24 @@ spec:
                               type: integer
                             averageValue:
                               description: The value for each pod.
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            referenceRequest:
+                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
+                                container, in place of its
+
+                                request. A Sizer may then change the request without moving the count.'
                               exclusiveMinimum: true
                               maxItems: 0
                               maxLength: 64

@@ -68,6 +68,10 @@ def _add_rules(schema: dict[str, Any], model: type["Spec"]) -> None:
     if model.ordered:
         low, high = model.ordered
         add_cel(f"self.{low} <= self.{high}", f"must be at least {low}", high)
+    for name, other in model.only_with.items():
+        schema.setdefault("allOf", []).append(
+            {"anyOf": [{"required": [other]}, {"not": {"required": [name]}}]}
+        )
     for kind, name in model.needs.items():
         if has_quantities:
             other_kind = {"not": {"properties": {model.chosen_by: {"enum": [kind]}}}}
@@ -86,6 +90,8 @@ class Spec(Model):
     chosen_by: ClassVar[str] = "type"
     needs: ClassVar[dict[str, str]] = {}
     """For each value of the `chosen_by` field, another field that must come with it."""
+    only_with: ClassVar[dict[str, str]] = {}
+    """Fields that mean nothing without another."""
 
     checks: ClassVar[tuple[tuple[str, str], ...]] = ()
     """Any other rules, in CEL, with their messages. The model gives `require` its own verdict on each."""
@@ -104,6 +110,9 @@ class Spec(Model):
             raise ValueError(f"{self.ordered[1]} must be at least {self.ordered[0]}")
         if (needed := self.needs.get(values.get(self.chosen_by, ""))) and values[needed] is None:
             raise ValueError(f"{self.chosen_by} {values[self.chosen_by]} needs `{needed}`")
+        for name, other in self.only_with.items():
+            if values[name] is not None and values[other] is None:
+                raise ValueError(f"{name} goes only with {other}")
         return self
 
 

@@ -44,6 +44,15 @@ class Target(Spec):
 
 class ResourceTarget(Target):
     exactly_one_of = ("averageUtilization", "averageValue")
+    only_with = {"referenceRequest": "averageUtilization"}
+
+    reference_request: PositiveQuantity | None = None
+    """What `averageUtilization` is a percentage of, for one pod or the one container, in place of its
+    request. A Sizer may then change the request without moving the count."""
+
+    @cached_property
+    def reference_milli(self) -> int | None:
+        return None if self.reference_request is None else parse_milli(self.reference_request)
 
 
 class PodsTarget(Target):

@@ -133,6 +133,13 @@ spec:
                           - memory
                           type: string
                         target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - averageUtilization
+                            - not:
+                                required:
+                                - referenceRequest
                           oneOf:
                           - required:
                             - averageUtilization
@@ -181,6 +188,24 @@ spec:
                               minimum: 1
                               type: integer
                               description: Usage as a percentage of the pods' requests.
+                            referenceRequest:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
+                                container, in place of its
+
+                                request. A Sizer may then change the request without moving the count.'
                           required:
                           - type
                           type: object
@@ -199,6 +224,13 @@ spec:
                           - memory
                           type: string
                         target:
+                          allOf:
+                          - anyOf:
+                            - required:
+                              - averageUtilization
+                            - not:
+                                required:
+                                - referenceRequest
                           oneOf:
                           - required:
                             - averageUtilization
@@ -247,6 +279,24 @@ spec:
                               minimum: 1
                               type: integer
                               description: Usage as a percentage of the pods' requests.
+                            referenceRequest:
+                              exclusiveMinimum: true
+                              maxItems: 0
+                              maxLength: 64
+                              maxProperties: 0
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                                - []
+                                - {}
+                              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
+                                container, in place of its
+
+                                request. A Sizer may then change the request without moving the count.'
                           required:
                           - type
                           type: object
