@@ -18,6 +18,7 @@ from trimtab_adapter.rules.series import SeriesListing
 from trimtab_adapter.rules.values import RuleValues
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError, shorten
+from trimtab_core.kube.pod_names import UnknownPods, pod_pattern
 from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
@@ -27,7 +28,6 @@ from trimtab_core.prometheus.ranges import Grid, Progress, read_range
 from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS
 from trimtab_core.selectors import Selector
 from trimtab_scaler.replicas.demand import Archive, Demand, NoRequest, demand_for, read_demand
-from trimtab_scaler.replicas.pod_names import pod_pattern
 from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import NoDemand, Workload
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
@@ -110,7 +110,7 @@ async def read_histories(
                     query = shorten(" ".join(demand.query.split()), 500)
                     raise NoDemand(f"Prometheus has no data for it in that time (query: {query})")
                 found.metrics.append(MetricHistory(position, metric.title, demand, total))
-            except NoDemand as error:
+            except (NoDemand, UnknownPods) as error:
                 found.left_out.append(LeftOut(position, metric.title, str(error)))
             except TrimtabError as error:
                 raise TrimtabError(f"metric {metric.title}: {error}") from None

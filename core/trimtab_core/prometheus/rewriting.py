@@ -35,6 +35,18 @@ def confine(query: str, label: str, value: str) -> str:
         ) from None
 
 
+def parse_matchers(text: str) -> list[Matcher]:
+    """As between a selector's braces, which may be given too: `cluster="prod",region=~"eu-.*"`."""
+    inner = text.strip().removeprefix("{").removesuffix("}")
+    try:
+        node = syntax.parse(f"up{{{inner}}}")
+        if isinstance(node, ast.VectorSelector) and not node.matchers.or_matchers:
+            return list(matchers_of(node))
+    except ValueError:
+        pass
+    raise TrimtabError(f'{text!r} is not a list of label matchers. Write them as in cluster="prod"')
+
+
 def batching(query: str) -> tuple[WideQuery | None, Wanted]:
     """Queries that differ only in the values of labels that all their selectors fix share one wide query."""
     try:

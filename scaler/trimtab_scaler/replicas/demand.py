@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trimtab_core.errors import TrimtabError, shorten
+from trimtab_core.kube.pod_names import UnknownPods, pod_pattern
 from trimtab_core.prometheus import meaning
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.ranges import POINTS_A_TURN, Grid, Progress, Series, read_range
 from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS, ScrapeRecord, Stretch, failed_scrapes
 from trimtab_core.quantities import parse_milli
-from trimtab_scaler.replicas.pod_names import pod_pattern
 from trimtab_scaler.replicas.pod_samples import pod_request
 from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import MetricReader, NoDemand, Workload
@@ -70,7 +70,10 @@ async def demand_for(
     else:
         assert isinstance(source, HpaSource)
         names = [pod.metadata.name for pod in workload.pods]
-        pods = pod_pattern(target.kind, target.name, names) if metric.is_per_pod else ""
+        try:
+            pods = pod_pattern(target.kind, target.name, names) if metric.is_per_pod else ""
+        except UnknownPods as error:
+            raise NoDemand(str(error)) from None
         query = await reader.history_query(source, workload.namespace, pods)
     total, window, needs_witness = _examined(query, is_cpu=isinstance(source, ResourceSource))
     return Demand(total, server, per_pod, when_empty, window, needs_witness)
