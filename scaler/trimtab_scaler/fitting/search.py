@@ -1,0 +1,90 @@
+"""Moving a pod's requests as near to their goals as the caps allow."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trimtab_core.kube.qos import QosClass
+from trimtab_scaler.fitting.caps import Cap
+from trimtab_scaler.fitting.draft import Draft
+
+_STEPS = {"cpu": 1, "memory": 2**20 * 1000}
+
+
+class Goal(NamedTuple):
+    container: str
+    resource: str
+    request: int
+    unsafe: int = 0
+    """The request either stays as it is, or ends above this."""
+    danger: str = ""
+    """Why, as a clause."""
+
+    def request_in(self, pod: Draft) -> int:
+        return pod.amount(self.container, "requests", self.resource)
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    goals: Sequence[Goal]
+    caps: Sequence[Cap]
+    qos_class: QosClass
+
+    def settle(self, pod: Draft) -> Draft:
+        """It ends only where no request can move, so a second search changes nothing."""
+        while self.refusal(pod, whole := self.at_goals(pod)):
+            before = pod
+            # Those that shrink make room. Then comes memory, whose lack kills, and the smallest need first.
+            for goal in sorted(self.goals, key=lambda goal: _turn(goal, before)):
+                pod = self._advanced(pod, goal)
+            if pod == before:
+                return pod
+        return whole
+
+    def at_goals(self, pod: Draft) -> Draft:
+        for goal in self.goals:
+            pod = self._moved(pod, goal, goal.request)
+        return pod
+
+    def refusal(self, before: Draft, after: Draft) -> Cap | None:
+        return next((cap for cap in self.caps if cap.refuses(before, after)), None)
+
+    def obstacle(self, pod: Draft, goal: Goal) -> Cap | None:
+        """What keeps a settled pod from the goal."""
+        stops = _stops(pod, goal)
+        return self.refusal(pod, self._moved(pod, goal, stops[0] if stops else goal.request))
+
+    def _advanced(self, pod: Draft, goal: Goal) -> Draft:
+        def is_refused(request: int) -> bool:
+            return self.refusal(pod, self._moved(pod, goal, request)) is not None
+
+        if not is_refused(goal.request):
+            return self._moved(pod, goal, goal.request)
+        stops = _stops(pod, goal)
+        if not stops or is_refused(stops[0]):
+            return pod
+        return self._moved(pod, goal, stops[bisect_left(stops, True, lo=1, key=is_refused) - 1])
+
+    def _moved(self, pod: Draft, goal: Goal, request: int) -> Draft:
+        container, resource = goal.container, goal.resource
+        if self.qos_class == "Guaranteed":
+            return pod.sized(container, resource, request, request)
+        limit = pod.amount(container, "limits", resource)
+        moved = pod.sized(container, resource, request, limit and max(limit, request))
+        if moved.qos_class == "Guaranteed":
+            return pod.sized(container, resource, request, request + _STEPS[resource])
+        return moved
+
+
+def _turn(goal: Goal, pod: Draft) -> tuple[bool, bool, int]:
+    growth = goal.request - goal.request_in(pod)
+    return growth > 0, goal.resource != "memory", growth
+
+
+def _stops(pod: Draft, goal: Goal) -> range:
+    """The safe, round sizes on the way to the goal, nearest first."""
+    present, step = goal.request_in(pod), _STEPS[goal.resource]
+    if goal.request < present:
+        return range((present - 1) // step * step, goal.request, -step)
+    return range((max(present, goal.unsafe) // step + 1) * step, goal.request, step)
