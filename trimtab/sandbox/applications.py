@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from trimtab.sandbox.exporter import Series, series
+from trimtab.sandbox.resizing import SimulatedPod
 from trimtab.sandbox.traffic import LATENCY_BUCKETS, Moment, advance, share_within
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
@@ -19,7 +20,7 @@ from trimtab_core.quantities import parse_quantity
 from trimtab_core.selectors import Operator, Requirement, Selector
 
 PREFIX = "sandbox.trimtab.dev/"
-_DEFAULTS = {"load": 0.0, "capacity": 100.0, "startup-seconds": 0.0, "memory": 64.0 * 2**20}
+_DEFAULTS = {"load": 0.0, "capacity": 100.0, "cores": 0.0, "startup-seconds": 0.0, "memory": 64.0 * 2**20}
 _SERVICES = Resource("", "v1", "services", "Service")
 
 
@@ -43,7 +44,7 @@ class _Service(Slim, frozen=True):
 
 
 class Applications:
-    def __init__(self, kube: KubeClient, pods: WatchCache[Pod], clock: Clock) -> None:
+    def __init__(self, kube: KubeClient, pods: WatchCache[SimulatedPod], clock: Clock) -> None:
         self.services = WatchCache(kube, _SERVICES, _Service, clock=clock)
         self._pods = pods
         self._clock = clock
@@ -109,10 +110,10 @@ def _rates(service: _Service, pod: Pod, moment: Moment) -> Iterator[tuple[Series
         bucket = labels | {"le": "+Inf" if math.isinf(bound) else str(bound)}
         yield series("http_request_duration_seconds_bucket", bucket), load * share_within(bound, latency)
 
-    # A pod at capacity uses exactly the CPU that it requests. As cAdvisor does, "" is the pod as a whole.
+    # At capacity a container uses `cores`, or else its request. As for cAdvisor, "" is the whole pod.
     utilisation = load / (service.knob("capacity") or 1)
     cores = {
-        c.name: utilisation * float(parse_quantity(c.resources.requests.get("cpu", 1)))
+        c.name: utilisation * (service.knob("cores") or float(parse_quantity(c.resources.requests.get("cpu", 1))))
         for c in pod.spec.containers
     }
     for container, used in {**cores, "": sum(cores.values())}.items():

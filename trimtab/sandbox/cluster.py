@@ -14,12 +14,12 @@ from trimtab.sandbox.exporter import Exporter
 from trimtab.sandbox.kubelet import Kubelet
 from trimtab.sandbox.processes import LOOPBACK, ProcessGroup, process_group
 from trimtab.sandbox.prometheus import PrometheusServer
+from trimtab.sandbox.resizing import SimulatedPod
 from trimtab.sandbox.waiting import until
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache, by_label
 from trimtab_core.kube.client import Request, connect
 from trimtab_core.kube.kubeconfig import find_cluster
-from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import PODS
 from trimtab_core.serving import background, listen
 from trimtab_scaler.resources.crds import definitions
@@ -31,7 +31,7 @@ class Sandbox:
     processes: ProcessGroup
     control_plane: ControlPlane
     admin: Admin
-    pods: WatchCache[Pod]
+    pods: WatchCache[SimulatedPod]
     kubelet: Kubelet
     exporter: Exporter
     prometheus: PrometheusServer
@@ -64,7 +64,7 @@ async def open_sandbox(
         if crds:
             await admin.apply(*definitions())
         control_plane.start_controllers(manager_flags)
-        pods = WatchCache(kube, PODS, Pod, clock=clock, index=by_label)
+        pods = WatchCache(kube, PODS, SimulatedPod, clock=clock, index=by_label)
         applications = Applications(kube, pods, clock)
         exporter.collectors.append(applications.collect)
         kubelet = Kubelet(kube, pods, applications.startup_seconds, clock)

@@ -1,23 +1,35 @@
 """The kubelet's part, simulated for every node at once. No container runs."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prometheus_client import CollectorRegistry
 
+from trimtab.sandbox.resizing import PENDING, SimulatedPod, refusal
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
-from trimtab_core.kube.client import KubeClient, KubeError, Request
-from trimtab_core.kube.objects import Key, key_of
-from trimtab_core.kube.pods import Pod
+from trimtab_core.kube.client import STRATEGIC_MERGE, KubeClient, KubeError, Request
+from trimtab_core.kube.objects import Key, Slim, find_condition, key_of
+from trimtab_core.kube.pods import Pod, parse_amounts
 from trimtab_core.kube.resources import NODES, PODS
 from trimtab_core.runner import Runner, RunnerMetrics
 from trimtab_core.times import format_time
 
+_DEFERRED_RETRY_SECONDS = 1.0
+
+
+class _NodeStatus(Slim, frozen=True):
+    allocatable: dict[str, str] = {}
+
+
+class _Node(Slim, frozen=True):
+    status: _NodeStatus = _NodeStatus()
+
 
 class Kubelet:
     def __init__(
-        self, kube: KubeClient, pods: WatchCache[Pod], startup_seconds: Callable[[Pod], float], clock: Clock
+        self, kube: KubeClient, pods: WatchCache[SimulatedPod], startup_seconds: Callable[[Pod], float], clock: Clock
     ) -> None:
         self._kube = kube.lane()
         self._pods = pods
@@ -26,6 +38,7 @@ class Kubelet:
         self.leaves_alone: Callable[[Pod], bool] = lambda _: False
         """Picks the pods that something else really runs."""
         self._bound_at: dict[str, float] = {}
+        self._allocating = asyncio.Lock()
         self._runner: Runner[Key] = Runner(
             "kubelet", self._sync, clock=clock, metrics=RunnerMetrics(CollectorRegistry())
         )
@@ -72,17 +85,40 @@ class Kubelet:
             if wait > 0:
                 return min(wait, 1.0)  # the delay may be changed meanwhile
             conditions = [self._true(name) for name in ("PodScheduled", "ContainersReady", "Ready")]
-            status = {
-                "phase": "Running",
-                "startTime": format_time(self._clock.now()),
-                "conditions": conditions,
-            }
+            now = format_time(self._clock.now())
+            status = {"phase": "Running", "startTime": now, "conditions": conditions, **pod.statuses(now)}
             await self._send(Request("PATCH", PODS.path(*key, "status"), {"status": status}))
+        elif not pod.is_finished and (pod.is_resized or find_condition(pod.status.conditions, PENDING)):
+            async with self._allocating:
+                return await self._resize(pod)
         return None
+
+    async def _resize(self, pod: SimulatedPod) -> float | None:
+        node = await self._kube.get(NODES.path(name=pod.spec.node_name), _Node)
+        neighbours = (
+            other
+            for other in self._pods.values()
+            if other.spec.node_name == pod.spec.node_name and key_of(other) != key_of(pod) and not other.is_finished
+        )
+        status: dict[str, Any]
+        if refused := refusal(pod, neighbours, parse_amounts(node.status.allocatable)):
+            reason, message = refused
+            said = {"reason": reason, "message": message, "observedGeneration": pod.metadata.generation}
+            known = find_condition(pod.status.conditions, PENDING)
+            since = {"type": PENDING} if known and known.reason == reason else self._true(PENDING)
+            status = {"conditions": [since | said]}
+        else:
+            status = {"conditions": [{"type": PENDING, "$patch": "delete"}]}
+            status |= pod.statuses(format_time(self._clock.now()))
+        patch = {"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": status}
+        await self._send(Request("PATCH", PODS.path(*key_of(pod), "status"), patch, patch_type=STRATEGIC_MERGE))
+        return _DEFERRED_RETRY_SECONDS if refused and refused[0] == "Deferred" else None
 
     async def _send(self, request: Request) -> None:
         try:
-            await self._kube.send(request)
+            reply = await self._kube.send(request)
+            if request.patch_type == STRATEGIC_MERGE:  # the next resize must see the room that this one took
+                self._pods.wrote(reply.decode(SimulatedPod))
         except KubeError as error:
             if error.code not in (404, 409):  # the pod has gone, or been replaced
                 raise

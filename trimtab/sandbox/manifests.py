@@ -34,7 +34,7 @@ def workload(
 
 
 def knobs(values: Mapping[str, object]) -> Manifest:
-    """A patch for an application's Service: `load`, `capacity`, `startup-seconds` or `memory`."""
+    """A patch for an application's Service: `load`, `capacity`, `cores`, `startup-seconds` or `memory`."""
     return {"metadata": {"annotations": {PREFIX + name: str(value) for name, value in values.items()}}}
 
 

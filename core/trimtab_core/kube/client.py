@@ -20,6 +20,7 @@ from trimtab_core.kube.cluster import Cluster
 T = TypeVar("T")
 
 JSON = "application/json"
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 _CONCURRENCY = 16
 
 
