@@ -10,7 +10,7 @@ from typing import Any
 
 from trimtab.registration.apis import Api, versions_of
 
-ROLES = ("adapter", "replicas", "nodes")
+ROLES = ("adapter", "replicas", "nodes", "sizing")
 DEFAULT_ROLES = ("adapter", "replicas")
 
 Manifest = dict[str, Any]
@@ -104,6 +104,21 @@ RULES = {
         ],
         namespaced=_lease("nodes"),
     ),
+    "sizing": Rules(
+        cluster=[
+            _may("list watch", "trimtab.dev", "sizers autoscalers"),
+            _may("update", "trimtab.dev", "sizers/status"),
+            _may("list watch", "", "pods nodes limitranges resourcequotas"),
+            _may("patch", "", "pods/resize"),
+            _may("create", "", "pods/eviction"),
+            _may("list watch", "apps", "replicasets"),
+            _may("list watch", "batch", "jobs"),
+            _may("list watch", "autoscaling", "horizontalpodautoscalers"),
+            _may("list watch", "autoscaling.k8s.io", "verticalpodautoscalers"),
+            _EVENTS,
+        ],
+        namespaced=_lease("sizing"),
+    ),
 }
 
 CLUSTER_API_RULES = [
@@ -119,8 +134,8 @@ RESOURCE_METRICS_READER_RULES = [_may("get list", "metrics.k8s.io", "pods nodes"
 needs none, since its default role reads all three APIs."""
 
 AUTOSCALER_USER_RULES = {
-    "view": [_may("get list watch", "trimtab.dev", "autoscalers autoscalers/status")],
-    "edit": [_may("create update patch delete deletecollection", "trimtab.dev", "autoscalers")],
+    "view": [_may("get list watch", "trimtab.dev", "autoscalers autoscalers/status sizers sizers/status")],
+    "edit": [_may("create update patch delete deletecollection", "trimtab.dev", "autoscalers sizers")],
 }
 """To aggregate into those built-in roles, which allow the same on HPAs. `edit` includes `view`, and `admin`
 includes `edit`."""

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from trimtab.rule_reader import RuleReader
-from trimtab.settings import NodeSettings, Settings
+from trimtab.settings import NodeSettings, Settings, SizingSettings
 from trimtab_adapter.rules.builtin import cadvisor_rules
 from trimtab_adapter.rules.catalog import Catalog
 from trimtab_adapter.rules.values import RuleValues
@@ -22,6 +22,7 @@ from trimtab_scaler.providers.loading import load_provider
 from trimtab_scaler.providers.protocol import Host
 from trimtab_scaler.replicas.role import ReplicaOptions, ReplicaSources, ReplicasRole
 from trimtab_scaler.replicas.rules import Defaults
+from trimtab_scaler.sizing.role import SizingOptions, SizingRole
 
 
 async def replicas_role(
@@ -108,3 +109,11 @@ async def nodes_role(
     query = settings.memory_query or MEMORY_QUERY
     options = NodeOptions(policy, period_seconds, query, settings.cluster_autoscaler_namespace)
     return NodesRole(runtime, leadership, providers, prometheus, options)
+
+
+def sizing_role(
+    runtime: Runtime, settings: SizingSettings, prometheus: PrometheusClient, *, period_seconds: float
+) -> SizingRole:
+    return SizingRole(
+        runtime, prometheus, SizingOptions(period_seconds, settings.refresh, settings.history_budget)
+    )

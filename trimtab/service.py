@@ -122,6 +122,11 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
         roles["nodes"] = await nodes_role(
             runtime, settings.nodes, prometheus, host, stack, period_seconds=period
         )
+    if prometheus and "sizing" in options.roles:
+        from trimtab.scaler_wiring import sizing_role
+
+        sizing = sizing_role(runtime, settings.sizing, prometheus, period_seconds=period)
+        roles["sizing"] = sizing
     return roles
 
 

@@ -110,6 +110,17 @@ class NodeSettings(Model):
     """Where to look for Cluster Autoscaler. The default is everywhere."""
 
 
+class SizingSettings(Model):
+    refresh: _AtLeastASecond = 3600
+    """How often each workload's history is read."""
+    history_budget: float = Field(5, gt=0)
+    """The most range queries a second."""
+    settle_time: Duration = 60
+    """How long a resized pod must stay healthy before another takes its turn."""
+    resize_time: _AtLeastASecond = 300
+    """For a kubelet to finish a resize. After that the pod no longer holds up the rest."""
+
+
 class RegistrationSettings(Model):
     service: str = Field("", pattern=r"^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$")
     """The Service in front of the adapter, in trimtab's namespace. Without one, nothing is registered."""
@@ -150,13 +161,15 @@ class Settings(Model):
     metrics: MetricSettings = MetricSettings()
     """How rules are read and cached."""
     leader_election: LeaderElectionSettings = LeaderElectionSettings()
-    """For the roles `replicas` and `nodes`."""
+    """For the roles `replicas`, `nodes` and `sizing`."""
     registration: RegistrationSettings = RegistrationSettings()
     """The APIServices and their certificates, for the role `adapter`."""
     replicas: ReplicaSettings = ReplicaSettings()
     """For the role `replicas`."""
     nodes: NodeSettings = NodeSettings()
     """For the role `nodes`."""
+    sizing: SizingSettings = SizingSettings()
+    """For the role `sizing`."""
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -113,7 +113,8 @@ def _rates(service: _Service, pod: Pod, moment: Moment) -> Iterator[tuple[Series
     # At capacity a container uses `cores`, or else its request. As for cAdvisor, "" is the whole pod.
     utilisation = load / (service.knob("capacity") or 1)
     cores = {
-        c.name: utilisation * (service.knob("cores") or float(parse_quantity(c.resources.requests.get("cpu", 1))))
+        c.name: utilisation
+        * (service.knob("cores") or float(parse_quantity(c.resources.requests.get("cpu", 1))))
         for c in pod.spec.containers
     }
     for container, used in {**cores, "": sum(cores.values())}.items():

@@ -29,7 +29,11 @@ class _Node(Slim, frozen=True):
 
 class Kubelet:
     def __init__(
-        self, kube: KubeClient, pods: WatchCache[SimulatedPod], startup_seconds: Callable[[Pod], float], clock: Clock
+        self,
+        kube: KubeClient,
+        pods: WatchCache[SimulatedPod],
+        startup_seconds: Callable[[Pod], float],
+        clock: Clock,
     ) -> None:
         self._kube = kube.lane()
         self._pods = pods
@@ -98,7 +102,9 @@ class Kubelet:
         neighbours = (
             other
             for other in self._pods.values()
-            if other.spec.node_name == pod.spec.node_name and key_of(other) != key_of(pod) and not other.is_finished
+            if other.spec.node_name == pod.spec.node_name
+            and key_of(other) != key_of(pod)
+            and not other.is_finished
         )
         status: dict[str, Any]
         if refused := refusal(pod, neighbours, parse_amounts(node.status.allocatable)):
@@ -111,7 +117,9 @@ class Kubelet:
             status = {"conditions": [{"type": PENDING, "$patch": "delete"}]}
             status |= pod.statuses(format_time(self._clock.now()))
         patch = {"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": status}
-        await self._send(Request("PATCH", PODS.path(*key_of(pod), "status"), patch, patch_type=STRATEGIC_MERGE))
+        await self._send(
+            Request("PATCH", PODS.path(*key_of(pod), "status"), patch, patch_type=STRATEGIC_MERGE)
+        )
         return _DEFERRED_RETRY_SECONDS if refused and refused[0] == "Deferred" else None
 
     async def _send(self, request: Request) -> None:

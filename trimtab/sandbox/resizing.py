@@ -90,7 +90,9 @@ class SimulatedPod(Pod, frozen=True):
         running = {"running": {"startedAt": now}}
         for name, container, known in self._running():
             status = known or _ContainerStatus(name=container.name, ready=True, state=running)
-            restarting = {p.resource_name for p in container.resize_policy if p.restart_policy != "NotRequired"}
+            restarting = {
+                p.resource_name for p in container.resize_policy if p.restart_policy != "NotRequired"
+            }
             if restarting & _changed(container, known):
                 ended = {"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now}}
                 status = msgspec.structs.replace(

@@ -247,6 +247,8 @@ rules:
   resources:
   - autoscalers
   - autoscalers/status
+  - sizers
+  - sizers/status
   verbs:
   - get
   - list
@@ -266,6 +268,7 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
+  - sizers
   verbs:
   - create
   - update

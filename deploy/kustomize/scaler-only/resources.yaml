@@ -160,6 +160,8 @@ rules:
   resources:
   - autoscalers
   - autoscalers/status
+  - sizers
+  - sizers/status
   verbs:
   - get
   - list
@@ -179,6 +181,7 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
+  - sizers
   verbs:
   - create
   - update

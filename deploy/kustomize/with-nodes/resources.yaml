@@ -394,6 +394,8 @@ rules:
   resources:
   - autoscalers
   - autoscalers/status
+  - sizers
+  - sizers/status
   verbs:
   - get
   - list
@@ -413,6 +415,7 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
+  - sizers
   verbs:
   - create
   - update
