@@ -11,7 +11,7 @@ from trimtab_core.errors import TrimtabError
 
 _COMMANDS = (
     "adapter check completion convert crds demo doctor explain pause proportional release replay resume "
-    "serve status"
+    "rightsize serve status"
 )
 _CLUSTER_FLAGS = ("--kubeconfig", "--context", "-n", "--namespace")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from trimtab.commands.history_flags import duration, prometheus_url_flag, settings_flag
 from trimtab.commands.parameters import FILE, checked_namespace, complete_namespace
-from trimtab_core.times import format_duration, parse_duration
 
 _FILE_OR_INPUT = click.Path(dir_okay=False, path_type=Path, allow_dash=True)
 _SOURCE_OF_FLAG = {
@@ -15,16 +15,6 @@ _SOURCE_OF_FLAG = {
     "decimal": "trace",
     "rules": "prometheus_url",
 }
-
-
-def _duration(least: float, most: float) -> dict[str, Any]:
-    def seconds(text: str) -> float:
-        if not least <= (parsed := parse_duration(text)) <= most:
-            upper = f"{most / 86_400:.0f}d" if most > 86_400 else format_duration(most)
-            raise ValueError(f"give a duration from {format_duration(least)} to {upper}")
-        return parsed
-
-    return {"type": seconds, "metavar": "DURATION"}
 
 
 def _amount(text: str) -> float:
@@ -57,21 +47,21 @@ def _time_zone(text: str) -> Any:
 @click.command()
 @click.argument("manifests", metavar="[MANIFEST]...", nargs=-1, type=_FILE_OR_INPUT)
 @click.option("--trace", type=_FILE_OR_INPUT, help="A CSV file of timestamp,value, or - for standard input.")
-@click.option("--prometheus-url", metavar="URL", help="Read the history from this server.")
+@prometheus_url_flag(required=False)
 @click.option("--sample", is_flag=True, help="Use generated load, and with no MANIFEST, two examples.")
 @click.option(
-    "--since", **_duration(60, 3650 * 86_400), help="How much history: by default 14d, or all of a trace."
+    "--since", **duration(60, 3650 * 86_400), help="How much history: by default 14d, or all of a trace."
 )
 @click.option(
     "--startup",
-    **_duration(0, 86_400),
+    **duration(0, 86_400),
     help="Until a new pod serves. The default is forecast.startupSeconds, or 180s.",
 )
-@click.option("--period", **_duration(1, 3600), default="15s", help="The time between decisions: 15s.")
-@click.option("--lag", **_duration(0, 3600), default="30s", help="The age of a reading: 30s.")
+@click.option("--period", **duration(1, 3600), default="15s", help="The time between decisions: 15s.")
+@click.option("--lag", **duration(0, 3600), default="30s", help="The age of a reading: 30s.")
 @click.option(
     "--warm-up",
-    **_duration(0, 3650 * 86_400),
+    **duration(0, 3650 * 86_400),
     help="History that is not scored: 3d, or a third of the whole if that is less.",
 )
 @click.option(
@@ -100,7 +90,7 @@ def _time_zone(text: str) -> Any:
 )
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="For a trace's numbers such as 1,234.")
 @click.option("--rules", type=FILE, help="prometheus-adapter's rules. The default is the built-in ones.")
-@click.option("--settings", type=FILE, help="trimtab's own settings.")
+@settings_flag
 @click.option(
     "-n",
     "--namespace",

@@ -1,13 +1,10 @@
 """`trimtab replay`, from its flags to its outputs."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
-from trimtab.operating.output import plain, print_data, remark
+from trimtab.operating.output import print_data, remark
+from trimtab.progress import progress_bar
 from trimtab.replaying.comparing import Stages, compare, replay_first
 from trimtab.replaying.from_trace import history_of_sample, history_of_trace
 from trimtab.replaying.manifests import Manifest, read_manifests
@@ -16,7 +13,6 @@ from trimtab.replaying.printing import all_notes, print_steps, print_table, summ
 from trimtab.replaying.subjects import History
 from trimtab.settings import Settings, load_settings
 from trimtab_core.errors import TrimtabError
-from trimtab_scaler.replay import running
 from trimtab_scaler.replay.page import render
 from trimtab_scaler.replay.result import Replay
 from trimtab_scaler.replicas.rules import Defaults
@@ -30,7 +26,7 @@ def replay_command(options: Options) -> None:
     settings = load_settings(options.settings)
     manifests = read_manifests(options.manifests or [SAMPLE_MANIFESTS], options.namespace or "")
     only_steps = options.output == "csv" and not options.html
-    with _progress_bar() as stage:
+    with progress_bar() as stage:
         history = _read_history(manifests, options, settings, stage)
         replay = (replay_first if only_steps else compare)(history, options, _defaults(settings), stage)
 
@@ -61,25 +57,6 @@ def _read_history(
 def _defaults(settings: Settings) -> Defaults:
     chosen = settings.replicas
     return Defaults(chosen.tolerance, chosen.scale_down_window, chosen.step)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Stages]:
-    """On standard error, if that is a terminal. It goes when the work is done."""
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-
-    def stage(name: str) -> running.Progress:
-        bar.start()  # not before, since a manifest or a trace may be typed in
-        task = bar.add_task(plain(name), total=1)
-        return lambda share: bar.update(task, completed=share)
-
-    try:
-        yield stage
-    finally:
-        if bar.live.is_started:
-            bar.stop()
 
 
 def _check_page_path(path: Path, options: Options) -> None:

@@ -1,0 +1,1 @@
+"""`trimtab rightsize`: what each container should request, from a kubeconfig and a Prometheus."""

@@ -1,0 +1,115 @@
+"""What else in the cluster bears on a workload's requests."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from trimtab.rightsizing.listing import Lister
+from trimtab.rightsizing.workloads import Found
+from trimtab_core.kube.resources import HPAS, NODES
+from trimtab_core.quantities import stored_milli
+from trimtab_scaler.fitting.objects import (
+    LIMIT_RANGES,
+    RESOURCE_QUOTAS,
+    LimitRange,
+    ResourceQuota,
+    SizedNode,
+    SizedSpec,
+    oom_kills,
+)
+from trimtab_scaler.fitting.room import Room, room_for
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS
+from trimtab_scaler.resources.metrics import ObjectReference
+from trimtab_scaler.resources.sizer import SIZERS, SizerStatus
+from trimtab_scaler.resources.stored import Stored
+from trimtab_scaler.sizing.claims import VPAS, Claims, Hpa, Vpa, by_target, claims
+
+ScalerT = TypeVar("ScalerT", Hpa, Stored, Vpa)
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    hpas: Mapping[Hashable, Sequence[Hpa]]
+    autoscalers: Mapping[Hashable, Sequence[Stored]]
+    vpas: Mapping[Hashable, Sequence[Vpa]]
+    sizers: Sequence[Stored]
+    limit_ranges: Sequence[LimitRange]
+    quotas: Sequence[ResourceQuota]
+    nodes: Sequence[SizedNode]
+
+    def claims_on(self, workload: Found) -> Claims:
+        group, kind, name = workload.identity
+        key = workload.namespace, kind, name
+        ref = ObjectReference.model_construct(api_version=f"{group}/v1", kind=kind, name=name)
+        aimed = self.hpas.get(key, ()), self.autoscalers.get(key, ()), self.vpas.get(key, ())
+        return claims(workload.namespace, ref, *aimed)
+
+    def sizers_of(self, workload: Found) -> list[Stored]:
+        def is_aimed(sizer: Stored) -> bool:
+            ref = sizer.spec.get("targetRef") or {}
+            return workload.identity.is_named_by(
+                *(ref.get(key, "") for key in ("apiVersion", "kind", "name"))
+            )
+
+        return [
+            each for each in self.sizers if each.metadata.namespace == workload.namespace and is_aimed(each)
+        ]
+
+    def oom_kills_of(self, workload: Found) -> Counter[str]:
+        """A Sizer remembers those that have left both the pods' statuses and Prometheus."""
+        kills = Counter[str]()
+        for pod in workload.pods:
+            kills |= Counter(oom_kills(pod))
+        for sizer in self.sizers_of(workload):
+            containers = sizer.read_status(SizerStatus).containers
+            kills |= Counter({c.name: stored_milli(c.oom_killed_at) for c in containers if c.oom_killed_at})
+        return kills
+
+    def room(self, workload: Found, spec: SizedSpec) -> Room:
+        namespace, pods = workload.namespace, workload.replicas
+        return room_for(
+            spec,
+            (each for each in self.limit_ranges if each.metadata.namespace == namespace),
+            (_share(each, pods) for each in self.quotas if each.metadata.namespace == namespace),
+            self.nodes,
+            replacing=bool(workload.live_pods),
+        )
+
+
+def _share(quota: ResourceQuota, pods: int) -> ResourceQuota:
+    """A patch changes every replica, so each may have only its part of what is left."""
+    if pods < 2:
+        return quota
+    hard = {}
+    for key, most in quota.status.hard.items():
+        used = stored_milli(quota.status.used.get(key, "0"))
+        step = 1000 * 2**20 if key.endswith("memory") else 1
+        hard[key] = f"{used + (stored_milli(most) - used) // pods // step * step}m"
+    name = f"{quota.metadata.name}, shared among {pods} pods,"
+    return replace(
+        quota, metadata=replace(quota.metadata, name=name), status=replace(quota.status, hard=hard)
+    )
+
+
+async def read_surroundings(lister: Lister) -> Surroundings:
+    moves_count = "a request that one scales on may be changed, which would move the replica count"
+    return Surroundings(
+        _by_target(await lister.optional(HPAS, Hpa, moves_count)),
+        _by_target(await lister.optional(AUTOSCALERS, Stored, moves_count)),
+        _by_target(await lister.optional(VPAS, Vpa, "a workload that one manages is not left alone")),
+        await lister.optional(SIZERS, Stored, "an OOM kill that only a Sizer remembers is missed"),
+        await lister.optional(LIMIT_RANGES, LimitRange, "a size may be one that a LimitRange refuses"),
+        await lister.optional(RESOURCE_QUOTAS, ResourceQuota, "a size may be more than a quota allows"),
+        await lister.optional(NODES, SizedNode, "a size may be more than any node has"),
+    )
+
+
+def _by_target(scalers: Iterable[ScalerT]) -> dict[Hashable, list[ScalerT]]:
+    index = defaultdict(list)
+    for scaler in scalers:
+        for key in by_target(scaler):
+            index[key].append(scaler)
+    return index
