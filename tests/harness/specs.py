@@ -3,9 +3,13 @@
 from trimtab.sandbox.manifests import manifest
 
 
-def _target(average=None, value=None, percent=None):
+def _target(average=None, value=None, percent=None, of=None):
     if percent is not None:
-        return {"type": "Utilization", "averageUtilization": percent}
+        return {
+            "type": "Utilization",
+            "averageUtilization": percent,
+            **({"referenceRequest": of} if of else {}),
+        }
     return (
         {"type": "Value", "value": value}
         if average is None

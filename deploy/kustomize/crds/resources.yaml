@@ -1383,7 +1383,7 @@ spec:
                           description: What was measured.
                           properties:
                             averageUtilization:
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                               type: integer
                             averageValue:
                               description: For each pod.
@@ -1494,7 +1494,7 @@ spec:
                           description: What was measured.
                           properties:
                             averageUtilization:
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                               type: integer
                             averageValue:
                               description: For each pod.
@@ -1605,7 +1605,7 @@ spec:
                           description: What was measured.
                           properties:
                             averageUtilization:
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                               type: integer
                             averageValue:
                               description: For each pod.
@@ -1716,7 +1716,7 @@ spec:
                           description: What was measured.
                           properties:
                             averageUtilization:
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                               type: integer
                             averageValue:
                               description: For each pod.
@@ -1827,7 +1827,7 @@ spec:
                           description: What was measured.
                           properties:
                             averageUtilization:
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                               type: integer
                             averageValue:
                               description: For each pod.

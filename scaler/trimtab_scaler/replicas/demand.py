@@ -58,7 +58,8 @@ async def demand_for(
     *,
     request: float | None = None,
 ) -> Demand:
-    """`target` is the scaleTargetRef. `request` is in cores, and stands in for the newest pod's.
+    """`target` is the scaleTargetRef. `request` is in cores, and stands in for the newest pod's. A
+    `referenceRequest` outranks both.
 
     Raises NoDemand for a metric that is none, and another TrimtabError if that could not be found out.
     """
@@ -105,6 +106,8 @@ def _per_pod(metric: Metric, workload: Workload, request: float | None) -> float
     if source.target.average_value is not None:
         return parse_milli(source.target.average_value) / 1000
     assert isinstance(source, ResourceSource)
+    if reference := metric.reference_milli:
+        request = reference / 1000
     cores = _present_request(source, workload) if request is None else request
     if not cores > 0:
         raise NoDemand("the pods request no CPU. Set a request, or use an AverageValue target")

@@ -33,9 +33,7 @@ def propose_measured(metric: Metric, reading: Reading, situation: Situation) -> 
             replicas, measured = _whole_workload(total, total_target, situation)
             is_active = total > total_target.activation
         else:
-            source = metric.source
-            assert isinstance(source, ResourceSource | PodsSource)
-            replicas, measured = _per_pod(source, reading, situation)
+            replicas, measured = _per_pod(metric, reading, situation)
             # A pod always uses a little, so only one that is at its target is at work.
             is_active = measured.ratio >= 1 - situation.rules.down.tolerance
     except TrimtabError as error:
@@ -75,9 +73,9 @@ def _whole_workload(total: int, goal: TotalTarget, situation: Situation) -> tupl
     return _toward(ratio, count, situation), Measured(total=total, ratio=ratio)
 
 
-def _per_pod(
-    source: ResourceSource | PodsSource, reading: Reading, situation: Situation
-) -> tuple[int, Measured]:
+def _per_pod(metric: Metric, reading: Reading, situation: Situation) -> tuple[int, Measured]:
+    source = metric.source
+    assert isinstance(source, ResourceSource | PodsSource)
     resource = source.name if isinstance(source, ResourceSource) else ""
     all_pods = situation.observation.pods
     pods = sort_pods(
@@ -97,7 +95,8 @@ def _per_pod(
         return replicas, Measured(average=mean, ratio=mean / target, pods=len(pods.counted))
 
     container = source.container if isinstance(source, ContainerResourceSource) else None
-    requests = {pod.metadata.name: pod_request(pod, resource, container) for pod in all_pods}
+    reference = metric.reference_milli
+    requests = {pod.metadata.name: reference or pod_request(pod, resource, container) for pod in all_pods}
     if not any(requests[name] for name in pods.counted):
         raise TrimtabError(f"the pods request no {resource}. Set a request, or use an AverageValue target")
     wanted = source.target.average_utilization or 0

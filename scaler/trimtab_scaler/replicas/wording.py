@@ -48,8 +48,16 @@ def target_text(metric: Metric) -> str | None:
     if not isinstance(source, ResourceSource | PodsSource):
         return None
     if source.target.average_value is None:
-        return f"{source.target.average_utilization}%"
+        return f"{source.target.average_utilization}%{_of_reference(metric)}"
     return approximate(parse_milli(source.target.average_value), binary=is_bytes(metric))
+
+
+def _of_reference(metric: Metric) -> str:
+    """A bare percentage would be read as one of the pods' requests."""
+    if (milli := metric.reference_milli) is None:
+        return ""
+    unit = "" if is_bytes(metric) else " core" if milli == 1000 else " cores"
+    return f" of {approximate(milli, binary=is_bytes(metric))}{unit}"
 
 
 def value_text(proposal: Proposal) -> str | None:

@@ -50,10 +50,6 @@ class ResourceTarget(Target):
     """What `averageUtilization` is a percentage of, for one pod or the one container, in place of its
     request. A Sizer may then change the request without moving the count."""
 
-    @cached_property
-    def reference_milli(self) -> int | None:
-        return None if self.reference_request is None else parse_milli(self.reference_request)
-
 
 class PodsTarget(Target):
     average_value: PositiveQuantity
@@ -214,6 +210,12 @@ class Metric(Spec):
         return TotalTarget(parse_milli(amount or 0), shared, parse_milli(activation or 0))
 
     @cached_property
+    def reference_milli(self) -> int | None:
+        """What a Utilization target divides by in place of each pod's request, if it says."""
+        reference = self.source.target.reference_request if isinstance(self.source, ResourceSource) else None
+        return None if reference is None else parse_milli(reference)
+
+    @cached_property
     def is_demand(self) -> bool:
         """Its total over its target is a number of pods whatever the present count, so it can be forecast."""
         source = self.source
@@ -246,7 +248,7 @@ class MetricValue(Status):
     average_value: str | None = None
     """For each pod."""
     average_utilization: int | None = None
-    """As a percentage of the pods' requests."""
+    """As a percentage of the pods' requests, or of `referenceRequest`."""
 
 
 class SourceStatus(Status):

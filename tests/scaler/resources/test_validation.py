@@ -67,6 +67,14 @@ def retargeted(metric, **target):
         (scaler_spec(resource_metric(percent=50) | {"type": "Pods"}), "spec.metrics[0].pods"),
         (scaler_spec(resource_metric(percent=0)), "spec.metrics[0].resource.target.averageUtilization"),
         (retargeted(resource_metric(), type="Utilization"), "spec.metrics[0].resource.target"),
+        *(
+            (retargeted(resource_metric(), **target), "spec.metrics[0].resource.target")
+            for target in (
+                {"type": "AverageValue", "averageValue": 1, "referenceRequest": 1},
+                {"type": "Utilization", "averageUtilization": 50, "referenceRequest": "0"},
+                {"type": "Utilization", "averageUtilization": 50, "referenceRequest": "1 core"},
+            )
+        ),
         (retargeted(pods_metric("m", 1), type="Value", value=1), "spec.metrics[0].pods.target.averageValue"),
         (retargeted(object_metric("m"), type="Value", averageValue=1), "spec.metrics[0].object.target.value"),
         (

@@ -1565,7 +1565,7 @@ spec:
                               description: For each pod.
                             averageUtilization:
                               type: integer
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                           type: object
                           description: What was measured.
                       required:
@@ -1676,7 +1676,7 @@ spec:
                               description: For each pod.
                             averageUtilization:
                               type: integer
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                           type: object
                           description: What was measured.
                       required:
@@ -1787,7 +1787,7 @@ spec:
                               description: For each pod.
                             averageUtilization:
                               type: integer
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                           type: object
                           description: What was measured.
                       required:
@@ -1898,7 +1898,7 @@ spec:
                               description: For each pod.
                             averageUtilization:
                               type: integer
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                           type: object
                           description: What was measured.
                       required:
@@ -2009,7 +2009,7 @@ spec:
                               description: For each pod.
                             averageUtilization:
                               type: integer
-                              description: As a percentage of the pods' requests.
+                              description: As a percentage of the pods' requests, or of `referenceRequest`.
                           type: object
                           description: What was measured.
                       required:
