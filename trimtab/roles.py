@@ -80,7 +80,7 @@ RULES = {
         cluster=[
             _may("get list watch create delete", "trimtab.dev", "nodegroups"),
             _may("update", "trimtab.dev", "nodegroups/status"),
-            _may("list watch", "trimtab.dev", "autoscalers"),
+            _may("list watch", "trimtab.dev", "autoscalers sizers"),
             _may("get list watch patch", "", "nodes"),
             _may("create", "", "pods/eviction"),
             _may(

@@ -33,7 +33,7 @@ from trimtab_scaler.nodes.kinds import KINDS
 _RESOURCES = {kind.resource.kind: kind.resource for kind in KINDS} | {
     "RuntimeClass": Resource("node.k8s.io", "v1", "runtimeclasses", "RuntimeClass", False)
 }
-_READ = [kind for kind in KINDS if kind.field not in ("controllers", "budgets", "autoscalers")]
+_READ = [kind for kind in KINDS if kind.field not in ("controllers", "budgets", "autoscalers", "sizers")]
 _QUESTION = "question"
 _AT_ONCE = {"gracePeriodSeconds": 0}
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"

@@ -292,6 +292,7 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
+  - sizers
   verbs:
   - list
   - watch

@@ -1,13 +1,26 @@
 """The cluster as one pass sees it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from trimtab_core.kube.objects import Key, Named
 from trimtab_scaler.nodes.objects import Autoscaler, Controller, DisruptionBudget, Node, PlacedPod, Workload
+from trimtab_scaler.nodes.scheduling.specs import PlacementSpec
 from trimtab_scaler.nodes.scheduling.volumes import Claim, CsiNode, PersistentVolume, Storage, StorageClass
+
+Sizes = Mapping[str, Mapping[str, str]]
+"""The requests of each container that changes."""
+
+
+class Sizing(NamedTuple):
+    """A Sizer that is in force."""
+
+    since: float
+    containers: frozenset[str]
+    sizes: Callable[[PlacementSpec], Sizes]
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,7 @@ class Cluster:
     volumes: Sequence[PersistentVolume] = ()
     storage_classes: Sequence[StorageClass] = ()
     csi_nodes: Sequence[CsiNode] = ()
+    sizings: Mapping[Workload, Sizing] = field(default_factory=dict)
     memory_used: Mapping[Key, int] | None = None
     """Each pod's recent peak, in thousandths of a byte. None while it is not known."""
 
@@ -50,6 +64,14 @@ class Cluster:
         return {controller.metadata.uid: controller for controller in self.controllers}
 
     @cached_property
+    def newest_pods(self) -> Mapping[str, PlacedPod]:
+        """By their controller's uid, in the namespaces that have a Sizer."""
+        namespaces = {namespace for namespace, _, _ in self.sizings}
+        pods = [pod for pod in self.pods if pod.metadata.namespace in namespaces]
+        pods.sort(key=lambda pod: pod.metadata.created_at)
+        return {owner.uid: pod for pod in pods if (owner := pod.metadata.controller)}
+
+    @cached_property
     def attach_limits(self) -> Mapping[str, Mapping[str, int]]:
         return {each.metadata.name: each.limits for each in self.csi_nodes}
 
@@ -68,8 +90,17 @@ class Cluster:
         owners = controller.metadata.controller if controller else None, owner
         return [(pod.metadata.namespace, each.kind, each.name) for each in owners if each]
 
+    def maker_of(self, pod: PlacedPod) -> Controller | None:
+        if (owner := pod.metadata.controller) is None:
+            return None
+        return self.controllers_by_uid.get(owner.uid) or self._daemon_sets_by_uid.get(owner.uid)
+
     def is_occupied(self, node: str) -> bool:
         return any(not pod.follows_its_node for pod in self.pods_on(node))
+
+    @cached_property
+    def _daemon_sets_by_uid(self) -> Mapping[str, Controller]:
+        return {each.metadata.uid: each for each in self.daemon_sets}
 
     @cached_property
     def _by_node(self) -> Mapping[str, Sequence[PlacedPod]]:

@@ -16,12 +16,16 @@ from trimtab_scaler.nodes.objects import (
 )
 from trimtab_scaler.nodes.scheduling.volumes import Claim, CsiNode, PersistentVolume, StorageClass
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS
+from trimtab_scaler.resources.sizer import SIZERS
+from trimtab_scaler.resources.stored import Stored
 
 
 class Kind(NamedTuple):
     resource: Resource
     shape: type[Any]
     field: str
+    is_optional: bool = False
+    """Its CRD need not be installed."""
 
 
 _STORAGE = "storage.k8s.io"
@@ -41,6 +45,7 @@ KINDS = (
         Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget"), DisruptionBudget, "budgets"
     ),
     Kind(AUTOSCALERS, Autoscaler, "autoscalers"),
+    Kind(SIZERS, Stored, "sizers", is_optional=True),
     Kind(NAMESPACES, Named, "namespaces"),
     Kind(Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim"), Claim, "claims"),
     Kind(Resource("", "v1", "persistentvolumes", "PersistentVolume", False), PersistentVolume, "volumes"),

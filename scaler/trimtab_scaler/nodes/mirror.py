@@ -37,6 +37,19 @@ class Mirror:
         for number, cache in enumerate(self.caches):
             cache.subscribe(partial(self._note, number))
 
+    @property
+    def served(self) -> list[WatchCache[Any]]:
+        """The caches, without those of optional kinds that the cluster does not have."""
+        return [
+            cache
+            for kind, cache in zip(KINDS, self.caches, strict=True)
+            if not (kind.is_optional and cache.error and cache.error.code == 404)
+        ]
+
+    async def wait_listed(self) -> None:
+        for kind, cache in zip(KINDS, self.caches, strict=True):
+            await (cache.wait_tried() if kind.is_optional else cache.wait_listed())
+
     async def plan(self, groups: Sequence[Group], policy: Policy, memory_used: bytes | None) -> Plan:
         await self._catch_up()
         if memory_used is not self._memory_sent:

@@ -13,6 +13,7 @@ from trimtab_scaler.nodes.objects import Node, PlacedPod, PodMetadata
 from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, Room, RoomIndex
 from trimtab_scaler.nodes.scheduling.specs import Taint
 from trimtab_scaler.nodes.scheduling.volumes import ATTACHMENTS
+from trimtab_scaler.nodes.successors import first_spec, next_spec
 from trimtab_scaler.providers.protocol import NodeTemplate
 from trimtab_scaler.providers.shapes import ZONE_LABEL
 from trimtab_scaler.resources.node_group import LearntStatus, TemplateSpec
@@ -148,6 +149,7 @@ def _in_zone(room: Room, zone: str) -> Room:
 def _with_daemons(rooms: Sequence[Room], cluster: Cluster) -> Iterator[Room]:
     """A real pod says more than its template, since admission may have added to it."""
     seen = {owner.uid for pod in rooms[0].residents if (owner := pod.metadata.controller)}
+    copies = [_made_again(pod, cluster) for pod in rooms[0].residents]
     index = RoomIndex(rooms)
     missing = []
     for daemon_set in cluster.daemon_sets:
@@ -155,8 +157,13 @@ def _with_daemons(rooms: Sequence[Room], cluster: Cluster) -> Iterator[Room]:
         if metadata.uid not in seen and not metadata.deletion_timestamp:
             naming = PodMetadata(metadata.name, metadata.namespace, labels=template.metadata.labels)
             admitted = index.passing([*index.selecting(template.spec), *index.tolerating(template.spec)])
-            missing.append((PlacedPod(naming, template.spec), admitted))
+            missing.append((PlacedPod(naming, first_spec(daemon_set, "DaemonSet", cluster)), admitted))
     for number, room in enumerate(rooms):
-        yield replace(
-            room, residents=[*room.residents, *(pod for pod, admitted in missing if admitted[number])]
-        )
+        yield replace(room, residents=[*copies, *(pod for pod, admitted in missing if admitted[number])])
+
+
+def _made_again(pod: PlacedPod, cluster: Cluster) -> PlacedPod:
+    spec = next_spec(pod, cluster)
+    return (
+        pod if spec is pod.spec and not pod.status.all_container_statuses else PlacedPod(pod.metadata, spec)
+    )

@@ -33,6 +33,7 @@ _POD_MARKERS = {
     "scale_up_delay": f"{CA}pod-scale-up-delay",
     "do_not_disrupt": DO_NOT_DISRUPT,
     "mirror": "kubernetes.io/config.mirror",
+    "under_vpa": "vpaObservedContainers",
 }
 
 
@@ -46,10 +47,34 @@ class PodMarkers(Slim, frozen=True, omit_defaults=True, rename=_POD_MARKERS):
     scale_up_delay: str = ""
     do_not_disrupt: str = ""
     mirror: str | None = None
+    under_vpa: str | None = None
+
+
+class _Writer(Slim, frozen=True):
+    subresource: str = ""
+    time: datetime | None = None
 
 
 class PodMetadata(Metadata, frozen=True):
     annotations: PodMarkers = PodMarkers()
+    managed_fields: tuple[_Writer, ...] = ()
+    """Only those who resized it in place."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.managed_fields:
+            force_setattr(
+                self, "managed_fields", tuple(w for w in self.managed_fields if w.subresource == "resize")
+            )
+
+    def was_resized_within(self, seconds: float) -> bool:
+        """Of its creation."""
+        return any(w.time and w.time.timestamp() - self.created_at < seconds for w in self.managed_fields)
+
+    @property
+    def resize_is_its_own(self) -> bool:
+        """It was resized in place, and by no VPA, which would give its successor the same."""
+        return bool(self.managed_fields) and self.annotations.under_vpa is None
 
 
 class ContainerStatus(Slim, frozen=True):

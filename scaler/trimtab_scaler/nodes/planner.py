@@ -15,6 +15,7 @@ from trimtab_core.prometheus.replies import read_samples
 from trimtab_core.quantities import float_to_milli
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.kinds import KINDS
+from trimtab_scaler.nodes.sizers import Sizers
 from trimtab_scaler.nodes.state import Group, Plan, Policy
 
 _MOST_MEMORY = 2**52
@@ -25,6 +26,7 @@ class Planner:
         self._objects: list[dict[Key, Any]] = [{} for _ in KINDS]
         self._decoders = [msgspec.msgpack.Decoder(list[kind.shape]) for kind in KINDS]  # type: ignore[name-defined]
         self._memory_used: dict[Key, int] | None = None
+        self._sizers = Sizers()
         gc.disable()  # one collection a pass, after it, costs far less than many in the middle of one
 
     def warm_up(self) -> None:
@@ -65,6 +67,7 @@ class Planner:
         fields: dict[str, Any] = defaultdict(list)
         for kind, objects in zip(KINDS, self._objects, strict=True):
             fields[kind.field] += objects.values()
+        fields["sizings"] = self._sizers.in_force(fields.pop("sizers"), now)
         given: list[Group] = list(map(pickle.loads, groups))
         plan = decide(given, Cluster(**fields, memory_used=self._memory_used), policy, now, token)
         return replace(plan, groups={}), {name: pickle.dumps(each) for name, each in plan.groups.items()}

@@ -76,7 +76,7 @@ class NodesRole:
         self._actuator = Actuator(
             kube, writer, events, self._clouds, self._records, nodes, options.policy, clock, self._metrics
         )
-        self._caches = [self._records.cache, *self._mirror.caches, *rival.caches]
+        self._caches = [self._records.cache, *rival.caches]
         self._acting: set[str] = set()
         self._turn = asyncio.Lock()
         self._tasks: asyncio.TaskGroup | None = None
@@ -86,11 +86,11 @@ class NodesRole:
         self._records.cache.subscribe(self._group_changed)
 
     def unready_reason(self) -> str | None:
-        return unready_reason(*self._caches)
+        return unready_reason(*self._caches, *self._mirror.served)
 
     async def run(self) -> None:
-        async with background(*(cache.run() for cache in self._caches)):
-            await asyncio.gather(*(cache.wait_listed() for cache in self._caches))
+        async with background(*(cache.run() for cache in (*self._caches, *self._mirror.caches))):
+            await asyncio.gather(self._mirror.wait_listed(), *(cache.wait_listed() for cache in self._caches))
             await self._leadership.run(self._lead)
 
     async def _lead(self) -> None:
@@ -158,7 +158,7 @@ class NodesRole:
         )
 
     def _require_current(self) -> None:
-        for cache in self._caches:
+        for cache in (*self._caches, *self._mirror.served):
             cache.require_current()
 
     async def _apply(self, record: Record, group: Group, whole: Plan, started: float) -> None:

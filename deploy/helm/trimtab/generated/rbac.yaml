@@ -76,7 +76,7 @@ nodes:
     resources: [nodegroups/status]
     verbs: [update]
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers]
+    resources: [autoscalers, sizers]
     verbs: [list, watch]
   - apiGroups: ['']
     resources: [nodes]

@@ -14,6 +14,7 @@ from trimtab_scaler.nodes.objects import Autoscaler, Controller, PlacedPod, PodM
 from trimtab_scaler.nodes.scheduling.specs import ClaimSource, Volume
 from trimtab_scaler.nodes.scheduling.volumes import Claim
 from trimtab_scaler.nodes.state import Policy
+from trimtab_scaler.nodes.successors import first_spec, next_spec
 
 _LAPSE_SECONDS = 300
 """An entry this long past its time was left by a replica loop that has stopped."""
@@ -54,7 +55,7 @@ def expected_arrivals(cluster: Cluster, policy: Policy, now: float, seconds: flo
     allowance = _allowance([max(n for _, n in counts) - len(pods[w]) for w, (_, counts) in steps.items()])
     for workload, (autoscaler, counts) in steps.items():
         maker = max(controllers[workload], key=lambda each: each.metadata.recency, default=None)
-        model = _model(maker, pods[workload])
+        model = _model(maker, pods[workload], cluster)
         if model is None or model.spec.priority < policy.expendable_priority:
             continue
         have, most = len(pods[workload]), len(pods[workload]) + allowance
@@ -96,7 +97,7 @@ def _allowance(wishes: Sequence[int]) -> int:
     return _MOST_OF_ONE
 
 
-def _model(maker: Controller | None, pods: Sequence[PlacedPod]) -> PlacedPod | None:
+def _model(maker: Controller | None, pods: Sequence[PlacedPod], cluster: Cluster) -> PlacedPod | None:
     """A real pod says more than its template, since admission may have added to it. But one of an earlier
     revision says less."""
     if maker is not None:
@@ -105,10 +106,14 @@ def _model(maker: Controller | None, pods: Sequence[PlacedPod]) -> PlacedPod | N
         pods = [p for p in pods if (owner := p.metadata.controller) and owner.uid == maker.metadata.uid]
     newest = max(pods, key=lambda pod: pod.metadata.seniority, default=None)
     if newest is not None:
-        namespace, labels, spec = newest.metadata.namespace, newest.metadata.labels, newest.spec
+        namespace, labels, spec = (
+            newest.metadata.namespace,
+            newest.metadata.labels,
+            next_spec(newest, cluster),
+        )
     elif maker is not None:
-        template = maker.spec.template
-        namespace, labels, spec = maker.metadata.namespace, template.metadata.labels, template.spec
+        namespace, labels = maker.metadata.namespace, maker.spec.template.metadata.labels
+        spec = first_spec(maker, maker.kind, cluster)
     else:
         return None
     # An ephemeral volume's claim is made with its pod, wherever that goes.

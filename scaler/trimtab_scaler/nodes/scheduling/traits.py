@@ -90,7 +90,7 @@ def _read(spec: PlacementSpec) -> Traits:
     selectors = [term.label_selector for term in terms] + [spread.label_selector for spread in spreads]
     keys = {r.key for selector in selectors if selector for r in selector.selector().requirements}
     keys.update(key for spread in spreads for key in spread.match_label_keys)
-    return Traits(spec, _in_whole_units(effective_requests(spec)), ports, spreads, frozenset(keys))
+    return Traits(spec, requests_of(spec), ports, spreads, frozenset(keys))
 
 
 def booked_requests(pod: PlacedPod, traits: Traits) -> Amounts:
@@ -113,11 +113,10 @@ def booked_requests(pod: PlacedPod, traits: Traits) -> Amounts:
     containers, init_containers = (
         tuple(map(booked, each)) for each in (spec.containers, spec.init_containers)
     )
-    return _in_whole_units(
-        effective_requests(replace(spec, containers=containers, init_containers=init_containers))
-    )
+    return requests_of(replace(spec, containers=containers, init_containers=init_containers))
 
 
-def _in_whole_units(amounts: Amounts) -> Amounts:
+def requests_of(spec: PlacementSpec) -> Amounts:
     """The scheduler rounds up all but CPU, so ten pods of 0.4Gi do not fit in 4Gi."""
+    amounts = effective_requests(spec)
     return Counter({name: n if name == "cpu" else -(-n // 1000) * 1000 for name, n in amounts.items()})

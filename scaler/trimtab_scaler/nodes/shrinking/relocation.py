@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from trimtab_core.kube.objects import Key, key_of
-from trimtab_core.kube.pods import Amounts, effective_requests
+from trimtab_core.kube.pods import Amounts
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.scheduling.board import Batch
 from trimtab_scaler.nodes.scheduling.rooms import Numbers
-from trimtab_scaler.nodes.scheduling.traits import Traits
+from trimtab_scaler.nodes.scheduling.traits import Traits, requests_of
 from trimtab_scaler.nodes.shrinking.surges import Surges
 from trimtab_scaler.nodes.simulation import Simulation
+from trimtab_scaler.nodes.successors import next_spec, unsized_spec
 
 _MEMORY = 1
 _YOUNG_SECONDS = 300
@@ -24,7 +25,7 @@ _MEMORY_STEP = 32 * 2**20 * 1000
 class Relocation:
     def __init__(self, simulation: Simulation, surges: Surges) -> None:
         self._simulation, self._surges, self._board = simulation, surges, simulation.board
-        self._recreated: dict[tuple[Traits, str], Amounts] = {}
+        self._recreated: dict[tuple[Traits, str, bool], Amounts] = {}
         self.work = 0
         """How many batches have been tried."""
 
@@ -85,18 +86,26 @@ class Relocation:
         return self._board.traits_of(pod).requests.get("memory", 0) < self._simulation.policy.little_memory
 
     def _requests(self, pod: PlacedPod) -> Amounts:
-        """Its successor comes from the template, which may ask for more, and will use what it uses now."""
-        traits, owner = self._board.traits_of(pod), pod.metadata.controller
-        key = traits, owner.uid if owner else ""
-        if key not in self._recreated:
-            controller = self._simulation.cluster.controllers_by_uid.get(key[1])
-            template = effective_requests(controller.spec.template.spec) if controller else {}
-            larger = Counter(traits.requests) | Counter(template)
-            self._recreated[key] = traits.requests if larger == traits.requests else larger
-        requests, used = self._recreated[key], self._used(pod)
+        """Its successor may ask for more or less, and will use what it uses now."""
+        requests, used = self._once_recreated(pod), self._used(pod)
         if used <= requests.get("memory", 0):
             return requests
         return {**requests, "memory": -(-used // _MEMORY_STEP) * _MEMORY_STEP}
+
+    def _once_recreated(self, pod: PlacedPod) -> Amounts:
+        traits, owner = self._board.traits_of(pod), pod.metadata.controller
+        key = traits, owner.uid if owner else "", pod.metadata.resize_is_its_own
+        if key not in self._recreated:
+            cluster = self._simulation.cluster
+            spec, requests = next_spec(pod, cluster), traits.requests
+            if spec is not pod.spec:
+                requests = requests_of(spec)
+                # With admission down it would ask for this, and then wait for good.
+                unsized = requests_of(unsized_spec(pod, cluster))
+                if not (self._board.allocatable[:, :2] >= (unsized["cpu"], unsized["memory"])).all(1).any():
+                    requests = Counter(requests) | Counter(unsized)
+            self._recreated[key] = traits.requests if requests == traits.requests else requests
+        return self._recreated[key]
 
     def _used(self, pod: PlacedPod) -> int:
         return self._measured.get(key_of(pod), 0)
@@ -121,7 +130,10 @@ class Relocation:
         """The scheduler keeps what a pod requests free for it. Beyond that, only a measurement says so."""
         pod, memory = batch.pods[0], int(batch.need.requests[_MEMORY])
         asks_little = self._asks_little(pod)
-        if not asks_little and self._used(pod) <= batch.need.peer.traits.requests.get("memory", 0):
+        asked = (
+            each.get("memory", 0) for each in (batch.need.peer.traits.requests, self._once_recreated(pod))
+        )
+        if not asks_little and self._used(pod) <= min(asked):
             return None
         excess, is_known = self._excess
         spare = np.maximum(self._board.free[rows, _MEMORY] - excess[rows], 0) // max(memory, _MEMORY_STEP)
