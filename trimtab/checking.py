@@ -11,8 +11,13 @@ from trimtab_core.documents import Document, DocumentError, Model, Problem, load
 from trimtab_scaler.nodes.priorities import PRIORITIES, Priorities
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
 from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec
+from trimtab_scaler.resources.sizer import SIZERS, SizerSpec
 
-_SPECS: dict[str, type[Model]] = {AUTOSCALERS.kind: AutoscalerSpec, NODE_GROUPS.kind: NodeGroupSpec}
+_SPECS: dict[str, type[Model]] = {
+    AUTOSCALERS.kind: AutoscalerSpec,
+    NODE_GROUPS.kind: NodeGroupSpec,
+    SIZERS.kind: SizerSpec,
+}
 _API_VERSION = AUTOSCALERS.api_version
 _SETTINGS_KEYS = [str(described.alias) for described in Settings.model_fields.values()]
 
@@ -35,7 +40,9 @@ def check_file(path: Path) -> Report:
         except DocumentError as error:
             report.problems += error.problems
     if not report.checked and not report.problems:
-        message = "holds no rules, settings, Autoscaler or NodeGroup" if documents else "the file is empty"
+        message = (
+            "holds no rules, settings, Autoscaler, NodeGroup or Sizer" if documents else "the file is empty"
+        )
         report.problems.append(Problem(str(path), None, message, is_warning=True))
     report.problems.sort(key=lambda problem: problem.line or 0)
     return report

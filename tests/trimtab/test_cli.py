@@ -67,6 +67,7 @@ async def test_the_printed_crds_apply_with_kubectl(sandbox):
     assert [line.split()[0].partition("/")[2] for line in output.splitlines()] == [
         "autoscalers.trimtab.dev",
         "nodegroups.trimtab.dev",
+        "sizers.trimtab.dev",
     ]
 
 

@@ -64,18 +64,5 @@ class PodTerm(Slim, frozen=True):
     namespace_selector: LabelSelector | None = None
 
 
-_REQUIRED = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}
-
-
-class NodeAffinity(Slim, frozen=True, rename=_REQUIRED):
+class NodeAffinity(Slim, frozen=True, rename={"required": "requiredDuringSchedulingIgnoredDuringExecution"}):
     required: NodeTerms | None = None
-
-
-class PodAffinity(Slim, frozen=True, rename=_REQUIRED):
-    required: tuple[PodTerm, ...] = ()
-
-
-class Affinity(Slim, frozen=True):
-    node_affinity: NodeAffinity = NodeAffinity()
-    pod_affinity: PodAffinity = PodAffinity()
-    pod_anti_affinity: PodAffinity = PodAffinity()

@@ -3100,9 +3100,8 @@ spec:
                       type: object
                     name:
                       description: The container, or `*` for every one that has no entry of its own.
-                      maxLength: 253
-                      minLength: 1
-                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      maxLength: 63
+                      pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                       type: string
                     resources:
                       description: The requests that may change. By default both, and with an empty list the container

@@ -1,8 +1,8 @@
 """Each rule of a room, as a measure of how far a pod breaks it."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from trimtab_core.kube.pods import parse_amounts
@@ -14,13 +14,12 @@ from trimtab_scaler.fitting.room import Capacity, Room, capacity_of
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES
 
 _QUOTA_KEYS: dict[str, tuple[Side, str]] = {
-    key: (side, resource)
-    for resource in RESOURCE_NAMES
-    for key, side in (
-        (resource, "requests"),
-        (f"requests.{resource}", "requests"),
-        (f"limits.{resource}", "limits"),
-    )
+    "cpu": ("requests", "cpu"),
+    "memory": ("requests", "memory"),
+    "requests.cpu": ("requests", "cpu"),
+    "requests.memory": ("requests", "memory"),
+    "limits.cpu": ("limits", "cpu"),
+    "limits.memory": ("limits", "memory"),
 }
 
 
@@ -34,6 +33,10 @@ class Cap(NamedTuple):
         """A cap that is broken already only stops things from getting worse."""
         excess = self.excess(after)
         return excess > 0 and excess > self.excess(before)
+
+
+def first_broken(caps: Iterable[Cap], pod: Draft) -> Cap | None:
+    return next((cap for cap in caps if cap.excess(pod) > 0), None)
 
 
 def limit_range_caps(room: Room, pod: Draft) -> Iterator[Cap]:
@@ -92,8 +95,12 @@ def least_request(room: Room, resource: str) -> tuple[int, str]:
 def quota_caps(room: Room, paid_for: Draft | None, in_force: Mapping[str, LimitedResources]) -> Iterator[Cap]:
     """`paid_for` is what the quotas count already. What is `in_force` is charged until it is given up."""
 
+    @lru_cache(maxsize=2)  # every cap asks about the same two pods in turn
+    def held(pod: Draft) -> Draft:
+        return pod.holding(in_force) if in_force else pod
+
     def charge(pod: Draft, side: Side, resource: str) -> int:
-        amount = (pod.holding(in_force) if in_force else pod).amount(None, side, resource)
+        amount = held(pod).amount(None, side, resource)
         overhead = parse_amounts(pod.spec.overhead or {})[resource]
         return amount + (overhead if amount or side == "requests" else 0)
 
@@ -113,20 +120,23 @@ def _left(quota: ResourceQuota, key: str) -> int:
     return max(0, stored_milli(quota.status.hard[key]) - stored_milli(quota.status.used.get(key, "0")))
 
 
+def unstated_for(quotas: Iterable[ResourceQuota], pod: Draft) -> str:
+    """A quota refuses a pod, and any resize of it, unless every container states what the quota counts."""
+    for quota in quotas:
+        for key in sorted(quota.status.hard.keys() & _QUOTA_KEYS):
+            side, resource = _QUOTA_KEYS[key]
+            if not all(resource in getattr(each.resources, side) for each in pod.containers.values()):
+                return f"ResourceQuota {quota.metadata.name} needs {side}.{resource} on every container"
+    return ""
+
+
 def why_best_effort_stays(room: Room, sized: Draft) -> str:
     """With its first request, a pod comes under the quotas for NotBestEffort, which may refuse it."""
-    for quota in room.quotas:
-        if Scope("NotBestEffort") not in quota.scopes:
-            continue
-        title = f"ResourceQuota {quota.metadata.name}"
-        for key in sorted(quota.status.hard):
-            if key in ("pods", "count/pods") and _left(quota, key) < 1000:
-                return f"{title} has no room for another pod with requests"
-            if key in _QUOTA_KEYS:
-                side, resource = _QUOTA_KEYS[key]
-                if not all(resource in getattr(each.resources, side) for each in sized.containers.values()):
-                    return f"{title} would then need {side}.{resource} on every container"
-    return ""
+    entered = [quota for quota in room.quotas if Scope("NotBestEffort") in quota.scopes]
+    for quota in entered:
+        if any(_left(quota, key) < 1000 for key in quota.status.hard.keys() & {"pods", "count/pods"}):
+            return f"ResourceQuota {quota.metadata.name} has no room for another pod with requests"
+    return unstated_for(entered, sized)
 
 
 def node_caps(room: Room) -> Iterator[Cap]:

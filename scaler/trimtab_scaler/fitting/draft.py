@@ -19,7 +19,7 @@ def quantity(resource: str, milli: int) -> str:
     return format_milli(milli, binary=resource == "memory" and milli % 1024_000 == 0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draft:
     spec: SizedSpec
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from trimtab_core.kube.pods import parse_amounts
 from trimtab_core.kube.qos import LimitedResources, QosClass
-from trimtab_core.quantities import approximate
+from trimtab_core.quantities import approximate, stored_milli
 from trimtab_scaler.fitting.caps import (
     Cap,
+    first_broken,
     least_request,
     limit_range_caps,
     node_caps,
     quota_caps,
+    unstated_for,
     why_best_effort_stays,
 )
 from trimtab_scaler.fitting.draft import Draft, quantity
@@ -75,8 +76,10 @@ def fit(pod_spec: SizedSpec, wish: Wish, room: Room, *, running: Running | None 
 
 
 def _size(resources: LimitedResources) -> Size:
-    sides = parse_amounts(resources.requests), parse_amounts(resources.limits)
-    return Size(*({name: side[name] for name in RESOURCE_NAMES if name in side} for side in sides))
+    def amounts(stated: Mapping[str, str]) -> Mapping[str, int]:
+        return {name: stored_milli(stated[name]) for name in RESOURCE_NAMES if name in stated}
+
+    return Size(amounts(resources.requests), amounts(resources.limits))
 
 
 def _is_restarted(name: str, present: Draft, after: Draft) -> bool:
@@ -142,7 +145,7 @@ class _Fitting:
             for resource in RESOURCE_NAMES:
                 if not after.amount(name, "requests", resource) == after.amount(name, "limits", resource) > 0:
                     return f"the {resource} of {name} is not sized, and has no limit equal to its request"
-        if cap := search.refusal(self.present, after):
+        if cap := first_broken(search.caps, after):
             return cap.rule
         return why_best_effort_stays(self.room, after) if self.present.qos_class == "BestEffort" else ""
 
@@ -162,9 +165,11 @@ class _Fitting:
             self._goals(), [*ranges, *quota_caps(room, paid_for, in_force), *nodes], present.qos_class
         )
         after = search.settle(present)
-        # A LimitRange that is newer than the pod judges all of it, and not only what changes.
-        if after != present and (broken := next((cap for cap in ranges if cap.excess(after) > 0), None)):
-            return self._left_alone(f"a resize would be refused, as {broken.rule}")
+        # A LimitRange or a quota that is newer than the pod judges all of it, and not only what changes.
+        broken = first_broken(ranges, after)
+        refusal = broken.rule if broken else unstated_for(room.quotas, after)
+        if refusal and after.spec != present.spec:
+            return self._left_alone(f"a resize would be refused, as {refusal}")
         if held := next((cap for cap in self._explain(search, after) if cap in nodes), None):
             self._ask_for_new_pod(held.rule, lambda new: held.excess(Draft(new.spec)) > 0)
         return after
@@ -217,7 +222,7 @@ class _Fitting:
             container.restarts_for("memory") or may_lower_memory_limits(self.room, self.running)
         ):
             obstacle = "Kubernetes 1.33 cannot lower a memory limit in place"
-            self.needs_new_pod = obstacle
+            self._ask_for_new_pod(obstacle, lambda new: goal.request_in(Draft(new.spec)) < present)
             return obstacle
         return ""
 

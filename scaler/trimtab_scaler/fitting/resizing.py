@@ -34,7 +34,7 @@ def why_not_resizable(present: Draft, room: Room, running: Running) -> str:
     statuses = running.pod.status.container_statuses if running.pod else ()
     if next((each.resources is None for each in statuses if each.state.running is not None), False):
         return "its node does not support resizing"
-    if present.with_defaults(room.limit_ranges) != present:
+    if present.with_defaults(room.limit_ranges).spec != present.spec:
         return "a resize would also give it the defaults of a LimitRange that is newer than it"
     if present.qos_class == "BestEffort":
         return "a BestEffort pod cannot be given requests in place"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab_core.kube.qos import QosClass
-from trimtab_scaler.fitting.caps import Cap
+from trimtab_scaler.fitting.caps import Cap, first_broken
 from trimtab_scaler.fitting.draft import Draft
 
 _STEPS = {"cpu": 1, "memory": 2**20 * 1000}
@@ -33,12 +33,12 @@ class Search:
 
     def settle(self, pod: Draft) -> Draft:
         """It ends only where no request can move, so a second search changes nothing."""
-        while self.refusal(pod, whole := self.at_goals(pod)):
+        while first_broken(self.caps, whole := self.at_goals(pod)):
             before = pod
             # Those that shrink make room. Then comes memory, whose lack kills, and the smallest need first.
             for goal in sorted(self.goals, key=lambda goal: _turn(goal, before)):
                 pod = self._advanced(pod, goal)
-            if pod == before:
+            if pod.spec == before.spec:
                 return pod
         return whole
 
@@ -47,17 +47,17 @@ class Search:
             pod = self._moved(pod, goal, goal.request)
         return pod
 
-    def refusal(self, before: Draft, after: Draft) -> Cap | None:
+    def _refusal(self, before: Draft, after: Draft) -> Cap | None:
         return next((cap for cap in self.caps if cap.refuses(before, after)), None)
 
     def obstacle(self, pod: Draft, goal: Goal) -> Cap | None:
         """What keeps a settled pod from the goal."""
         stops = _stops(pod, goal)
-        return self.refusal(pod, self._moved(pod, goal, stops[0] if stops else goal.request))
+        return self._refusal(pod, self._moved(pod, goal, stops[0] if stops else goal.request))
 
     def _advanced(self, pod: Draft, goal: Goal) -> Draft:
         def is_refused(request: int) -> bool:
-            return self.refusal(pod, self._moved(pod, goal, request)) is not None
+            return self._refusal(pod, self._moved(pod, goal, request)) is not None
 
         if not is_refused(goal.request):
             return self._moved(pod, goal, goal.request)

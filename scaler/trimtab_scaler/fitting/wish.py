@@ -9,7 +9,15 @@ from trimtab_core.documents import DocumentError
 from trimtab_core.quantities import MAX_MILLI, stored_milli
 from trimtab_scaler.fitting.draft import quantity
 from trimtab_scaler.resources.pause import read_pause
-from trimtab_scaler.resources.sizer import RESOURCE_NAMES, QosWish, SizerSpec, SizerStatus, SizingMode
+from trimtab_scaler.resources.sizer import (
+    RESOURCE_NAMES,
+    ContainerPolicy,
+    QosWish,
+    ResourceName,
+    SizerSpec,
+    SizerStatus,
+    SizingMode,
+)
 from trimtab_scaler.resources.stored import Stored
 
 
@@ -56,29 +64,34 @@ def wish_for(
     for name, recommended in recommendations.items():
         policy, claimed = spec.policy_for(name), left_alone(name)
         for resource, need in zip(RESOURCE_NAMES, (recommended.cpu, recommended.memory), strict=True):
-            target, text = None, ""
-            if policy.resources is not None and resource not in policy.resources:
-                text = f"{resource} is left alone: it is not among the Sizer's resources"
-            elif resource in claimed:
-                text = f"{resource} is left alone: {claimed[resource]}"
-            elif need is not None:
-                target = max(need, policy.min_allowed.milli(resource) or 0)
-                target = min(target, policy.max_allowed.milli(resource) or target)
-                if resource == "memory" and target <= recommended.oom_killed_at:
-                    killed_at = quantity(resource, recommended.oom_killed_at)
-                    target, text = (
-                        None,
-                        f"memory is left alone: it was OOM-killed at {killed_at}, and maxAllowed is no higher",
-                    )
-                elif target != need:
-                    bound = "minAllowed" if target > need else "maxAllowed"
-                    text = f"{resource} is held at {quantity(resource, target)} by {bound}"
+            target, text = _bounded(policy, resource, need, recommended.oom_killed_at, claimed.get(resource))
             if target:
                 targets.setdefault(name, {})[resource] = target
             if text:
-                notes.append(Note(name, resource, text))
+                notes.append(Note(name, resource, f"{resource} {text}"))
     kills = {name: each.oom_killed_at for name, each in recommendations.items() if each.oom_killed_at}
     return Wish(targets, spec.qos_class, kills, may_leave_best_effort=True, notes=tuple(notes))
+
+
+def _bounded(
+    policy: ContainerPolicy, resource: ResourceName, need: int | None, killed_at: int, claim: str | None
+) -> tuple[int | None, str]:
+    """The target, and why it is not the need."""
+    if policy.resources is not None and resource not in policy.resources:
+        return None, "is left alone: it is not among the Sizer's resources"
+    if claim is not None:
+        return None, f"is left alone: {claim}"
+    if need is None:
+        return None, ""
+    target = max(need, policy.min_allowed.milli(resource) or 0)
+    target = min(target, policy.max_allowed.milli(resource) or target)
+    if target == need:
+        return target, ""
+    if resource == "memory" and target <= killed_at:
+        size = quantity(resource, killed_at)
+        return None, f"is left alone: it was OOM-killed at {size}, and maxAllowed is no higher"
+    bound = "minAllowed" if target > need else "maxAllowed"
+    return target, f"is held at {quantity(resource, target)} by {bound}"
 
 
 def wish_in_force(stored: Stored, now: float = -math.inf) -> Wish | None:

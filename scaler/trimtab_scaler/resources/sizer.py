@@ -4,16 +4,15 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from trimtab_core.kube.resources import Resource
-from trimtab_core.quantities import parse_milli
+from trimtab_core.quantities import parse_quantity, stored_milli
 from trimtab_scaler.resources.fields import (
     GROUP,
     VERSION,
     Conditions,
     Message,
-    Name,
     PositiveQuantity,
     Spec,
     Status,
@@ -44,11 +43,22 @@ class Bound(Spec):
 
     def milli(self, resource: ResourceName) -> int | None:
         quantity = getattr(self, resource)
-        return None if quantity is None else parse_milli(quantity)
+        if quantity is None:
+            return None
+        milli = stored_milli(str(quantity))
+        return milli if resource == "cpu" else milli - milli % 1000
+
+    @field_validator("memory")
+    @classmethod
+    def _check_unit(cls, memory: str | int | float | None) -> str | int | float | None:
+        # 512m is half a byte, and as a maximum it would kill every pod.
+        if memory is not None and parse_quantity(str(memory)) < 2**20:
+            raise ValueError(f"{memory} is less than 1Mi. Write a unit such as Mi or Gi")
+        return memory
 
 
 class ContainerPolicy(Spec):
-    name: Name
+    name: str = Field(max_length=63, pattern=r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$")
     """The container, or `*` for every one that has no entry of its own."""
     resources: tuple[ResourceName, ...] | None = Field(None, max_length=2)
     """The requests that may change. By default both, and with an empty list the container is left alone."""
@@ -64,6 +74,9 @@ class ContainerPolicy(Spec):
             if least and most and least > most:
                 raise ValueError(f"maxAllowed.{resource} must be at least minAllowed.{resource}")
         return self
+
+
+_UNBOUNDED = ContainerPolicy(name=ANY_CONTAINER)
 
 
 class SizerSpec(Spec):
@@ -87,9 +100,17 @@ class SizerSpec(Spec):
     max_resizing: int = Field(2, ge=1, le=100)
     """How many pods may be resizing, or being replaced, at once."""
 
+    @field_validator("containers")
+    @classmethod
+    def _check_names(cls, policies: tuple[ContainerPolicy, ...]) -> tuple[ContainerPolicy, ...]:
+        names = [policy.name for policy in policies]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"{twice} has two entries. Merge them")
+        return policies
+
     def policy_for(self, container: str) -> ContainerPolicy:
         policies = {policy.name: policy for policy in self.containers}
-        return policies.get(container) or policies.get(ANY_CONTAINER) or ContainerPolicy(name=container)
+        return policies.get(container) or policies.get(ANY_CONTAINER) or _UNBOUNDED
 
 
 class Quantities(Status):

@@ -88,9 +88,8 @@ spec:
                   properties:
                     name:
                       description: The container, or `*` for every one that has no entry of its own.
-                      maxLength: 253
-                      minLength: 1
-                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      maxLength: 63
+                      pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                       type: string
                     resources:
                       items:
