@@ -54,11 +54,17 @@ def _rbac() -> dict[str, object]:
         **{str(api): roles.api_service_rules(api) for api in GROUPS},
         "owner": roles.owner_rules("OWNER"),
         "authority": roles.authority_rules("AUTHORITY"),
+        "webhook": roles.webhook_rules("WEBHOOK") + roles.owner_rules("WEBHOOK_OWNER"),
+        "webhookAuthority": roles.authority_rules("WEBHOOK_AUTHORITY"),
         "authenticationReader": Rules(roles.AUTHENTICATION_READER_RULES),
         "proportional": roles.proportional_rules("PARAMETERS", "TARGETS"),
         "clusterApi": Rules(roles.CLUSTER_API_RULES),
         "resourceMetricsReader": Rules(roles.RESOURCE_METRICS_READER_RULES),
-        **{name: Rules(rules) for name, rules in roles.AUTOSCALER_USER_RULES.items()},
+        **{
+            f"{role}-{into}": Rules(rules)
+            for role, plural in (("replicas", "autoscalers"), ("sizing", "sizers"))
+            for into, rules in roles.user_rules(plural).items()
+        },
     }
     return {
         name: {"cluster": list(rules.cluster), "namespaced": list(rules.namespaced)}

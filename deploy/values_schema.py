@@ -84,8 +84,9 @@ def _keys_of(annotation: Any) -> Schema:
 
 def _settings() -> Schema:
     schema = _keys_of(Settings) | _OBJECT
-    # The chart's RBAC depends on these two.
+    # The chart's RBAC depends on these.
     del schema["properties"]["registration"]
+    del schema["properties"]["admission"]
     del schema["properties"]["leaderElection"]["properties"]["namespace"]
     return schema
 
@@ -118,6 +119,7 @@ def values_schema() -> Schema:
         period=_DURATION,
         logLevel=_one_of("debug", "info", "warning", "error"),
         alertWebhook=_keys(token=_SECRET_KEY),
+        admissionWebhook=_keys(enabled=_FLAG),
         proportional=_keys(
             namespace=_NAME,
             targets=_list(_text(f"(deployment|replicaset|replicationcontroller|statefulset)/{_DNS_NAME}")),
@@ -149,7 +151,7 @@ def values_schema() -> Schema:
         deployments=_keys(
             **{
                 name: {"$ref": "#/definitions/deployment"}
-                for name in ("all", "main", "nodes", "proportional")
+                for name in ("all", "main", "nodes", "sizing", "proportional")
             }
         ),
         podDisruptionBudget=_keys(enabled=_FLAG),

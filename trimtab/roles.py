@@ -133,12 +133,14 @@ RESOURCE_METRICS_READER_RULES = [_may("get list", "metrics.k8s.io", "pods nodes"
 """For `kubectl top`: a ClusterRole to aggregate into `view`, as metrics-server's is. The HPA controller
 needs none, since its default role reads all three APIs."""
 
-AUTOSCALER_USER_RULES = {
-    "view": [_may("get list watch", "trimtab.dev", "autoscalers autoscalers/status sizers sizers/status")],
-    "edit": [_may("create update patch delete deletecollection", "trimtab.dev", "autoscalers sizers")],
-}
-"""To aggregate into those built-in roles, which allow the same on HPAs. `edit` includes `view`, and `admin`
-includes `edit`."""
+
+def user_rules(plural: str) -> dict[str, list[Manifest]]:
+    """To aggregate into those built-in roles, which allow the same on HPAs. `edit` includes `view`, and
+    `admin` includes `edit`."""
+    return {
+        "view": [_may("get list watch", "trimtab.dev", f"{plural} {plural}/status")],
+        "edit": [_may("create update patch delete deletecollection", "trimtab.dev", plural)],
+    }
 
 
 def api_service_rules(api: Api) -> Rules:
@@ -150,13 +152,19 @@ def api_service_rules(api: Api) -> Rules:
     )
 
 
+def webhook_rules(name: str) -> Rules:
+    """For `admission.name`."""
+    group, resource = "admissionregistration.k8s.io", "mutatingwebhookconfigurations"
+    return Rules([_may("get list watch create patch", group, resource, name)])
+
+
 def owner_rules(cluster_role: str) -> Rules:
-    """For `registration.owner`."""
+    """For `registration.owner` or `admission.owner`."""
     return Rules([_may("get list watch", "rbac.authorization.k8s.io", "clusterroles", cluster_role)])
 
 
 def authority_rules(secret: str) -> Rules:
-    """For `registration.authoritySecret`."""
+    """For `registration.authoritySecret` or `admission.authoritySecret`."""
     return Rules(namespaced=[_may("get list watch create patch", "", "secrets", secret)])
 
 

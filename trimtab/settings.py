@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from trimtab.registration.apis import Api
+from trimtab.registration.webhook_settings import AdmissionSettings
 from trimtab_core.documents import IN_SECONDS, Duration, Model, load_one, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.access import Access
@@ -170,6 +171,8 @@ class Settings(Model):
     """For the role `nodes`."""
     sizing: SizingSettings = SizingSettings()
     """For the role `sizing`."""
+    admission: AdmissionSettings = AdmissionSettings()
+    """The admission webhook and its certificate, for the role `sizing`."""
 
 
 def load_settings(path: Path | None) -> Settings:

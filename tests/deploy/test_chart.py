@@ -40,7 +40,7 @@ EVERYTHING = {
         "clientCertificate": {"secretName": "client"},
     },
     "image": {"digest": "sha256:" + "0" * 64, "pullSecrets": ["registry"]},
-    "roles": {"nodes": True, "proportional": True},
+    "roles": {"nodes": True, "sizing": True, "proportional": True},
     "rules": {"existing": "rules"},
     "settings": {
         "prometheus": {"tls": {"serverName": "prometheus"}},
@@ -141,6 +141,13 @@ async def test_the_api_server_accepts_everything_at_once(sandbox, template):
     [
         ("default", ["trimtab"], ["adapter", "replicas"], True, True),
         ("with-nodes", ["trimtab", "trimtab-nodes"], ["adapter", "nodes", "replicas"], True, True),
+        (
+            "with-sizing",
+            ["trimtab", "trimtab-sizing"],
+            ["adapter", "admission", "replicas", "sizing"],
+            True,
+            True,
+        ),
         ("adapter-only", ["trimtab"], ["adapter"], True, False),
         ("scaler-only", ["trimtab"], ["replicas"], False, True),
         ("proportional-only", ["trimtab-proportional"], ["proportional"], False, False),
@@ -164,6 +171,9 @@ def test_the_rights_are_those_of_the_source(render):
     registration = [roles.owner_rules("trimtab-adapter"), *map(roles.api_service_rules, GROUPS)]
     wanted = roles.RULES | {
         "adapter": sum([*registration, roles.authority_rules("trimtab-authority")], roles.RULES["adapter"]),
+        "admission": roles.webhook_rules("trimtab-sizing")
+        + roles.owner_rules("trimtab-admission")
+        + roles.authority_rules("trimtab-sizing-authority"),
         "proportional": roles.proportional_rules("trimtab-proportional", "dns", "7"),
     }
     for role, rules in wanted.items():
@@ -171,6 +181,13 @@ def test_the_rights_are_those_of_the_source(render):
         assert objects[f"Role/trimtab-{role}"]["rules"] == list(rules.namespaced)
     assert objects["ClusterRole/trimtab-clusterapi"]["rules"] == roles.CLUSTER_API_RULES
     assert objects["ClusterRoleBinding/trimtab-clusterapi"]["subjects"][0]["name"] == "trimtab-nodes"
+
+
+def test_without_the_webhook_sizing_has_neither_its_rights_nor_its_port(render):
+    objects = render({"roles": {"sizing": True}, "admissionWebhook": {"enabled": False}})
+    assert "ClusterRole/trimtab-admission" not in objects
+    assert not settings(objects, "trimtab-sizing").admission.service
+    assert [port["name"] for port in objects["Service/trimtab-sizing"]["spec"]["ports"]] == ["http"]
 
 
 def test_the_built_in_roles_can_be_left_as_they_are(render):
@@ -183,12 +200,17 @@ def test_a_release_marks_the_owner_and_no_role_of_another_deployment_or_for_peop
         name: objects[f"ClusterRole/{name}"]["metadata"]["labels"] for name in names(objects, "ClusterRole")
     }
     marked = [name for name in labels if may_be_owner(labels[name])]
-    assert marked == [settings(objects).registration.owner, "trimtab-replicas"]
+    assert marked == [
+        settings(objects).registration.owner,
+        "trimtab-admission",
+        "trimtab-replicas",
+        "trimtab-sizing",
+    ]
 
 
 def test_every_file_that_a_pod_is_told_of_is_mounted_and_no_secret_besides(render):
     objects = render(EVERYTHING)
-    for name in ("trimtab", "trimtab-nodes"):
+    for name in ("trimtab", "trimtab-nodes", "trimtab-sizing"):
         (container,) = pod(objects, name)["containers"]
         told = settings(objects, name).model_dump_json() + " ".join(container["args"])
         mounted = {mount["mountPath"] for mount in container["volumeMounts"]}
@@ -264,11 +286,13 @@ def test_new_settings_restart_the_pods_and_new_rules_do_not(render):
 
 @pytest.mark.parametrize("issuer", [{}, {"name": "company", "kind": "ClusterIssuer"}], ids=["own", "given"])
 def test_cert_manager_fills_the_secret_that_is_mounted(render, issuer):
-    objects = render({"tls": {"mode": "cert-manager", "issuerRef": issuer}})
-    certificate = objects["Certificate/trimtab"]["spec"]
-    assert {"name": "tls", "secret": {"secretName": certificate["secretName"]}} in pod(objects)["volumes"]
-    assert certificate["dnsNames"] == ["trimtab.default.svc"]
-    assert certificate["issuerRef"] == (issuer or {"name": "trimtab"})
+    objects = render({"roles": {"sizing": True}, "tls": {"mode": "cert-manager", "issuerRef": issuer}})
+    for name in ("trimtab", "trimtab-sizing"):
+        certificate = objects[f"Certificate/{name}"]["spec"]
+        assert certificate["secretName"] == f"{name}-tls"
+        assert {"name": "tls", "secret": {"secretName": f"{name}-tls"}} in pod(objects, name)["volumes"]
+        assert certificate["dnsNames"] == [f"{name}.default.svc"]
+        assert certificate["issuerRef"] == (issuer or {"name": "trimtab"})
     assert ("Issuer/trimtab" in objects) == (not issuer)
 
 
@@ -299,6 +323,7 @@ def test_monitoring_objects_carry_the_generated_files(render):
         ({"settings": {"replicas": {"tolerence": 0}}}, "tolerence"),
         ({"settings": {"servers": {"logs": {"uri": "http://logs"}}}}, "uri"),
         ({"settings": {"registration": {}}}, "registration"),
+        ({"settings": {"admission": {}}}, "admission"),
         ({"apiServices": {"takeOver": ["keda"]}}, "takeOver"),
         ({"roles": {"adapter": False, "replicas": False}}, "every role is off"),
         ({"roles": {"proportional": True}}, "set proportional.targets"),

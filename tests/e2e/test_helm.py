@@ -13,7 +13,7 @@ import aiohttp
 import pytest
 
 from deploy.generate import CHART, VARIANTS
-from tests.harness import installing
+from tests.harness import admitting, installing
 from tests.harness.installing import CUSTOM, EXTERNAL, api_services, rolled_out, untouched, verified
 from tests.harness.real_pods import has_mount_namespaces
 from tests.harness.services import eventually, replicas, run
@@ -89,15 +89,16 @@ async def test_install_scale_upgrade_uninstall_and_install_again(sandbox, admin,
     anothers = untouched((await api_services(admin))[EXTERNAL])
     values = {
         "prometheus": {"url": sandbox.prometheus.url},
-        "roles": {"nodes": True},
+        "roles": {"nodes": True, "sizing": True},
         "period": "500ms",
         "settings": installing.quick_settings(sandbox),
         "rules": {"default": False, "custom": [RULE]},
         "alertWebhook": {"token": {"secretName": "webhook"}},
         "networkPolicy": {"enabled": True},
         "dashboards": {"enabled": True},
-        "deployments": {"nodes": {"replicas": 1}},
+        "deployments": {"nodes": {"replicas": 1}, "sizing": {"replicas": 1}},
     }
+    await admitting.hold_the_lease(admin, HOME)
     async with installing.running_pods(sandbox) as runner:
         notes = await helm("install", "trimtab", CHART, "--wait", "--timeout=2m", values=values)
         assert "custom.metrics.k8s.io is served by trimtab" in notes
@@ -105,6 +106,7 @@ async def test_install_scale_upgrade_uninstall_and_install_again(sandbox, admin,
         await rolled_out(admin, runner, HOME)
         await verified(sandbox, HOME, *CUSTOM)
         await installing.every_role_scales(sandbox, "shop", "traffic")
+        await installing.a_new_pod_is_sized(admin, "sized")
         assert {pod.spec["nodeName"] for pod in runner.serving("main")} == {"one", "two"}
         await require_confinement(runner.serving("main")[0])
         assert await post_alerts(admin, "sesame") == 200
@@ -135,14 +137,14 @@ async def test_install_scale_upgrade_uninstall_and_install_again(sandbox, admin,
 
         # Again, with the user's own certificate, and taking over by the command in the notes.
         authority = new_authority("ours")
-        pair = new_server_certificate(authority, [f"trimtab.{HOME}.svc"])
+        pair = new_server_certificate(authority, [f"trimtab.{HOME}.svc", f"trimtab-sizing.{HOME}.svc"])
         files = {
             "ca.crt": authority.certificate_pem,
             "tls.crt": pair.certificate_pem,
             "tls.key": pair.key_pem,
         }
         await admin.apply(secret("serving", files))
-        values |= {"roles": {}, "tls": {"mode": "secret", "secretName": "serving"}}
+        values |= {"roles": {"sizing": True}, "tls": {"mode": "secret", "secretName": "serving"}}
         notes = await helm("install", "trimtab", CHART, "--set=deployments.main.replicas=0", values=values)
         (take_over,) = re.findall(r"helm (upgrade .*)", notes)
         await helm(*shlex.split(take_over), "--set=deployments.main.replicas=1")
@@ -155,8 +157,11 @@ async def test_install_scale_upgrade_uninstall_and_install_again(sandbox, admin,
         sandbox.exporter.set("jobs_waiting", 600, namespace="shop")
         await eventually(lambda: replicas(admin, "shop", "worker"), 6)
 
+        await admitting.called_for(admin, "sized", "sized")
+
         await helm("uninstall", "trimtab")
         await eventually(lambda: api_services(admin), {})
+        await eventually(lambda: admin.items("mutatingwebhookconfigurations"), [])
 
 
 async def require_confinement(pod):
@@ -189,19 +194,20 @@ async def test_proportional_scales_a_workload_in_another_namespace(sandbox, admi
         await eventually(lambda: admin.items("pods", HOME, "app.kubernetes.io/instance=dns"), [])
 
 
-async def test_the_built_in_roles_cover_autoscalers_as_they_do_hpas(admin, helm):
+async def test_the_built_in_roles_cover_autoscalers_and_sizers_as_they_do_hpas(admin, helm):
     async def verbs(role, resource):
         rules = (await admin.get("clusterroles", "", role))["rules"]
         return {verb for rule in rules if resource in rule["resources"] for verb in rule["verbs"]}
 
     await helm(
         *("install", "trimtab", CHART, "--set=prometheus.url=http://prometheus,roles.adapter=false"),
-        "--set=deployments.main.replicas=0",
+        "--set=roles.sizing=true,deployments.all.replicas=0",
     )
     for role, part in itertools.product(("view", "edit", "admin"), ("", "/status")):
         wanted = await verbs(role, f"horizontalpodautoscalers{part}")
         assert wanted
         await eventually(partial(verbs, role, f"autoscalers{part}"), wanted)
+        assert await verbs(role, f"sizers{part}") == wanted
     assert not await verbs("admin", "nodegroups")
     await helm("uninstall", "trimtab")
 

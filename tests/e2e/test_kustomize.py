@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from deploy.generate import BASES
-from tests.harness import installing
+from tests.harness import admitting, installing
 from tests.harness.installing import CUSTOM, EXTERNAL, api_services, rolled_out, untouched, verified
 from tests.harness.services import eventually, kubectl, replicas, run
 from trimtab.sandbox.binaries import find_binary
@@ -94,13 +94,16 @@ async def test_install_scale_upgrade_and_uninstall(sandbox, admin, overlay, tmp_
     await admin.delete("apiservices", "", EXTERNAL)
 
 
-@pytest.mark.parametrize("base", ["adapter-only", "scaler-only"])
+@pytest.mark.parametrize("base", ["adapter-only", "scaler-only", "with-sizing"])
 async def test_a_role_works_alone_on_its_own_rights(sandbox, admin, overlay, namespace, base):
     fields = {
         "configMapGenerator": [merged("trimtab-prometheus", literals=[f"url={sandbox.prometheus.url}"])],
         "replicas": [{"name": "trimtab", "count": 1}],
         "namespace": namespace,
     }
+    if base == "with-sizing":
+        fields["replicas"] = [{"name": "trimtab", "count": 0}, {"name": "trimtab-sizing", "count": 1}]
+        await admitting.hold_the_lease(admin, namespace)
     async with installing.running_pods(sandbox) as runner:
         await overlay("apply", base, **fields)
         await rolled_out(admin, runner, namespace)
@@ -109,10 +112,13 @@ async def test_a_role_works_alone_on_its_own_rights(sandbox, admin, overlay, nam
             sandbox.exporter.set("parcels_waiting", 7, namespace=namespace)
             path = f"/apis/external.metrics.k8s.io/v1beta1/namespaces/{namespace}/parcels_waiting"
             await eventually(lambda: admin.kube.get(path, dict), lambda reply: reply["items"])
+        elif base == "with-sizing":
+            await installing.a_new_pod_is_sized(admin, "sized")
         else:
             await installing.an_autoscaler_scales(sandbox, namespace)
         await overlay("delete", base, **fields)
         await eventually(lambda: api_services(admin), {})
+        await eventually(lambda: admin.items("mutatingwebhookconfigurations"), [])
 
 
 async def test_proportional_needs_only_a_namespace_and_an_image(sandbox, admin, overlay):

@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager, suppress
 
+from tests.harness import admitting
 from tests.harness.pools import Pool
 from tests.harness.real_pods import real_pods
 from tests.harness.services import QUICK, eventually, kubectl, replicas
@@ -15,10 +16,11 @@ from trimtab_core.kube.client import KubeError
 
 CUSTOM = ["v1beta1.custom.metrics.k8s.io", "v1beta2.custom.metrics.k8s.io"]
 EXTERNAL = "v1beta1.external.metrics.k8s.io"
-CRDS = ["autoscalers.trimtab.dev", "nodegroups.trimtab.dev"]
+CRDS = ["autoscalers.trimtab.dev", "nodegroups.trimtab.dev", "sizers.trimtab.dev"]
 INSTALLED_KINDS = (
     "deployments,services,configmaps,secrets,serviceaccounts,roles,rolebindings,clusterroles,"
-    "clusterrolebindings,poddisruptionbudgets,resourcequotas,networkpolicies,apiservices"
+    "clusterrolebindings,poddisruptionbudgets,resourcequotas,networkpolicies,apiservices,"
+    "mutatingwebhookconfigurations"
 )
 
 # As on GKE: a critical pod is admitted only where a quota covers it.
@@ -157,6 +159,13 @@ async def pending_pods_bring_a_node(sandbox, namespace):
     await pool.run(2, "batch")
     await pool.wait_ready(2, "batch")
     assert group.bought == 1
+
+
+async def a_new_pod_is_sized(admin, namespace):
+    """For after `admitting.hold_the_lease`."""
+    await admin.apply(manifest("v1", "Namespace", "", namespace))
+    await admitting.give_size(admin, namespace, "sized")
+    await admitting.called_for(admin, namespace, "sized")
 
 
 async def every_role_scales(sandbox, namespace, metric="http_requests_per_second"):

@@ -81,7 +81,7 @@ class AuthorityKeeper:
         else:
             raise TrimtabError(
                 f"not creating it, since its owner is gone. Create the ClusterRole {self._owner.name}, "
-                "or change registration.owner"
+                "or change `owner` in the settings"
             )
 
     def _adopt(self, authority: KeyPair) -> None:

@@ -15,8 +15,17 @@ _X509_V_FLAG_NO_CHECK_TIME = 0x200000
 
 
 class MountedIdentity:
-    def __init__(self, reloader: Reloader, authority: Path, pair: tuple[Path, Path], host: str) -> None:
+    def __init__(
+        self,
+        reloader: Reloader,
+        authority: Path,
+        pair: tuple[Path, Path],
+        host: str,
+        section: str = "registration",
+    ) -> None:
+        """`section` is that of the settings, for messages."""
         self._reloader = reloader
+        self._setting = f"{section}.caFile"
         self._files = (authority, *pair)
         self._host = host
         self._loaded = fingerprint(self._files)
@@ -34,9 +43,9 @@ class MountedIdentity:
 
     def _read(self) -> Identity:
         authority, certificate, key = self._files
-        authorities = parse_authorities(read_file(authority, "registration.caFile"))
+        authorities = parse_authorities(read_file(authority, self._setting))
         if not authorities:
-            raise TrimtabError(f"registration.caFile: {authority} holds no certificate. Give it in PEM form")
+            raise TrimtabError(f"{self._setting}: {authority} holds no certificate. Give it in PEM form")
         key_pair = read_key_pair(certificate, key)
         try:
             _shake_hands(bundle_of(authorities), key_pair, self._host)

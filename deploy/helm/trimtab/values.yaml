@@ -22,13 +22,14 @@ roles:
   adapter: true  # the metrics APIs, for HPAs
   replicas: true  # Autoscalers
   nodes: false  # NodeGroups. Name a provider in settings.nodes.providers
+  sizing: false  # Sizers
   proportional: false  # `trimtab proportional`, in cluster-proportional-autoscaler's place
 
 # The `rules` of prometheus-adapter's chart, as they are: default, custom, external, resource and existing.
 # As there, `default` is true unless you say otherwise. Left empty, trimtab's built-in rules apply.
 rules: {}
 
-# The settings file of docs/service.md, but for `registration` and `leaderElection.namespace`.
+# The settings file of docs/service.md, but for `registration`, `admission` and `leaderElection.namespace`.
 settings: {}
 period: 2s
 logLevel: info
@@ -36,6 +37,11 @@ logLevel: info
 # Naming a Secret here turns on POST /alerts, for Alertmanager.
 alertWebhook:
   token: {secretName: "", key: token}
+
+# With the sizing role: the webhook that sets new pods' requests. Sizers in Recommend mode need none.
+# docs/security.md says what the right to register it allows.
+admissionWebhook:
+  enabled: true
 
 proportional:
   namespace: ""  # of the targets and the parameters. The default is the release's
@@ -56,11 +62,11 @@ apiServices:
   # helm, or trimtab where the chart cannot look at the cluster: `helm template`, Argo CD and Kustomize.
   createdBy: helm
 
-# The metrics APIs' certificate. In every mode, trimtab keeps each APIService's caBundle right.
+# The certificates of the metrics APIs and the admission webhook. In every mode, trimtab keeps each caBundle right.
 tls:
   # trimtab:      its own authority, which it keeps in a Secret and rotates
   # cert-manager: a Certificate, from issuerRef or else from an authority made for it
-  # secret:       your own, for the name SERVICE.NAMESPACE.svc
+  # secret:       your own, for the name SERVICE.NAMESPACE.svc of each of the two that is on
   mode: trimtab
   issuerRef: {}  # name, kind and group
   secretName: ""  # with tls.crt, tls.key and the authority
@@ -79,11 +85,11 @@ rbac:
   # The adapter reads one ConfigMap in kube-system. With false, a ClusterRole allows that in place of a
   # RoleBinding there, for tools that move every object into one namespace.
   bindInKubeSystem: true
-  # The built-in view, edit and admin roles cover Autoscalers, as they do HPAs. An Autoscaler can query any
-  # series, so where tenants share a Prometheus, set settings.replicas.confineQueries or turn this off.
+  # The built-in view, edit and admin roles cover Autoscalers and Sizers, as they do HPAs. An Autoscaler can query
+  # any series, so where tenants share a Prometheus, set settings.replicas.confineQueries or turn this off.
   aggregate: true
   # More cluster-wide rules, such as list and watch on a custom kind.
-  extraRules: {adapter: [], replicas: [], nodes: []}
+  extraRules: {adapter: [], replicas: [], nodes: [], sizing: []}
 
 # Each key of `all` may be given for one Deployment too, and then replaces it there.
 deployments:
@@ -121,6 +127,10 @@ deployments:
     resources:
       requests: {cpu: 100m, memory: 512Mi}
       limits: {memory: 1536Mi}
+  sizing:
+    resources:
+      requests: {cpu: 100m, memory: 256Mi}
+      limits: {memory: 1Gi}
   # It elects no leader.
   proportional:
     replicas: 1
@@ -134,7 +144,8 @@ podDisruptionBudget:
 
 networkPolicy:
   enabled: false
-  # Who may call the metrics APIs. No selector matches an API server, so give ipBlocks. Empty: anyone.
+  # Who may call the metrics APIs and the admission webhook. No selector matches an API server, so give
+  # ipBlocks. Empty: anyone.
   apiServerFrom: []
   # Who may reach /metrics and /alerts. Empty: anyone.
   monitoringFrom: [{namespaceSelector: {}}]

@@ -247,8 +247,6 @@ rules:
   resources:
   - autoscalers
   - autoscalers/status
-  - sizers
-  - sizers/status
   verbs:
   - get
   - list
@@ -268,7 +266,6 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
-  - sizers
   verbs:
   - create
   - update

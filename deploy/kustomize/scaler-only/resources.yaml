@@ -160,8 +160,6 @@ rules:
   resources:
   - autoscalers
   - autoscalers/status
-  - sizers
-  - sizers/status
   verbs:
   - get
   - list
@@ -181,7 +179,6 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
-  - sizers
   verbs:
   - create
   - update

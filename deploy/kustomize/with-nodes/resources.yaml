@@ -395,8 +395,6 @@ rules:
   resources:
   - autoscalers
   - autoscalers/status
-  - sizers
-  - sizers/status
   verbs:
   - get
   - list
@@ -416,7 +414,6 @@ rules:
   - trimtab.dev
   resources:
   - autoscalers
-  - sizers
   verbs:
   - create
   - update

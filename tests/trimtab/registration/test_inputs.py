@@ -29,6 +29,13 @@ def test_bad_settings_are_explained(tmp_path, written, complaint):
         load_settings(tmp_path / "settings.yaml")
 
 
+@pytest.mark.parametrize("more", ["", "certFile: b, keyFile: c", "authoritySecret: b, caFile: c"])
+def test_a_webhook_needs_exactly_one_certificate(tmp_path, more):
+    (tmp_path / "settings.yaml").write_text(f"admission: {{service: a, {more}}}")
+    with pytest.raises(TrimtabError, match="either authoritySecret"):
+        load_settings(tmp_path / "settings.yaml")
+
+
 @pytest.mark.parametrize(
     ("bundle", "host", "complaint"),
     [

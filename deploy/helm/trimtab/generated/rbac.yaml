@@ -193,6 +193,24 @@ authority:
     resources: [secrets]
     verbs: [get, list, watch, create, patch]
     resourceNames: [AUTHORITY]
+webhook:
+  cluster:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [get, list, watch, create, patch]
+    resourceNames: [WEBHOOK]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    verbs: [get, list, watch]
+    resourceNames: [WEBHOOK_OWNER]
+  namespaced: []
+webhookAuthority:
+  cluster: []
+  namespaced:
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch]
+    resourceNames: [WEBHOOK_AUTHORITY]
 authenticationReader:
   cluster:
   - apiGroups: ['']
@@ -239,15 +257,27 @@ resourceMetricsReader:
     resources: [pods, nodes]
     verbs: [get, list]
   namespaced: []
-view:
+replicas-view:
   cluster:
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers, autoscalers/status, sizers, sizers/status]
+    resources: [autoscalers, autoscalers/status]
     verbs: [get, list, watch]
   namespaced: []
-edit:
+replicas-edit:
   cluster:
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers, sizers]
+    resources: [autoscalers]
+    verbs: [create, update, patch, delete, deletecollection]
+  namespaced: []
+sizing-view:
+  cluster:
+  - apiGroups: [trimtab.dev]
+    resources: [sizers, sizers/status]
+    verbs: [get, list, watch]
+  namespaced: []
+sizing-edit:
+  cluster:
+  - apiGroups: [trimtab.dev]
+    resources: [sizers]
     verbs: [create, update, patch, delete, deletecollection]
   namespaced: []

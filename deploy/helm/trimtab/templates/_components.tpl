@@ -6,7 +6,7 @@ name, each at /etc/trimtab/NAME) and pod (its part of `deployments`).
 */}}
 {{- define "trimtab.components" -}}
 {{- $components := list -}}
-{{- range $id, $hosted := dict "main" (list "adapter" "replicas") "nodes" (list "nodes") "proportional" (list "proportional") -}}
+{{- range $id, $hosted := dict "main" (list "adapter" "replicas") "nodes" (list "nodes") "sizing" (list "sizing") "proportional" (list "proportional") -}}
   {{- $roles := list -}}
   {{- range $hosted }}{{ if get $.Values.roles . }}{{ $roles = append $roles . }}{{ end }}{{ end -}}
   {{- if $roles -}}
@@ -39,13 +39,14 @@ name, each at /etc/trimtab/NAME) and pod (its part of `deployments`).
 ) -}}
 
 {{- $settings := deepCopy $values.settings -}}
-{{- $_ := set $c "settings" (eq $c.id "main" | ternary (omit $settings "nodes") (pick $settings "prometheus" "leaderElection" $c.id)) -}}
-{{- if eq $c.id "main" -}}
+{{- $_ := set $c "settings" (eq $c.id "main" | ternary (omit $settings "nodes" "sizing") (pick $settings "prometheus" "leaderElection" $c.id)) -}}
+{{- if ne $c.id "nodes" -}}
   {{- $_ := required "set prometheus.url, such as http://prometheus.monitoring:9090" $values.prometheus.url -}}
-  {{- $_ := include "trimtab.rules" . -}}
 {{- end -}}
+{{- if eq $c.id "main" }}{{ $_ := include "trimtab.rules" . }}{{ end -}}
 {{- if $values.prometheus.url }}{{ $_ := include "trimtab.prometheus" . }}{{ end -}}
 {{- if has "adapter" $c.roles }}{{ $_ := include "trimtab.serving" . }}{{ end -}}
+{{- if and (has "sizing" $c.roles) $values.admissionWebhook.enabled }}{{ $_ := include "trimtab.admission" . }}{{ end -}}
 {{- if and (has "replicas" $c.roles) $values.alertWebhook.token.secretName -}}
   {{- $file := include "trimtab.mountKey" (list $c "webhook" $values.alertWebhook.token) -}}
   {{- $_ := mergeOverwrite $c.settings (dict "alerts" (dict "webhookTokenFile" $file)) -}}
@@ -103,15 +104,33 @@ name, each at /etc/trimtab/NAME) and pod (its part of `deployments`).
   "takeOver" $values.apiServices.takeOver
   "owner" (print $c.name "-adapter")
 -}}
-{{- if eq $values.tls.mode "trimtab" -}}
-  {{- if or $values.tls.secretName $values.tls.issuerRef }}{{ fail "tls.secretName and tls.issuerRef do nothing while tls.mode is trimtab. Set it to secret or cert-manager" }}{{ end -}}
-  {{- $_ := set $registration "authoritySecret" (print $c.name "-authority") -}}
-{{- else -}}
-  {{- $_ := set $c.mounts "tls" (dict "secret" (dict "secretName" (include "trimtab.tlsSecret" $root))) -}}
+{{- $_ := set $c.settings "registration" (merge $registration (include "trimtab.authority" . | fromJson)) -}}
+{{- if $c.mounts.tls -}}
   {{- $_ := set $c "args" (concat $c.args (list "--tls-cert-file=/etc/trimtab/tls/tls.crt" "--tls-private-key-file=/etc/trimtab/tls/tls.key")) -}}
-  {{- $_ := set $registration "caFile" (print "/etc/trimtab/tls/" $values.tls.authorityKey) -}}
 {{- end -}}
-{{- $_ := set $c.settings "registration" $registration -}}
+{{- end -}}
+
+{{/* The admission webhook's port, certificate and MutatingWebhookConfiguration. */}}
+{{- define "trimtab.admission" -}}
+{{- $root := first . }}{{ $c := last . }}{{ $port := $root.Values.ports.https -}}
+{{- $_ := set $c.ports "https" $port -}}
+{{- $admission := dict "service" $c.name "port" 6443 "listenPort" $port "name" $c.name "owner" (print (include "trimtab.name" $root) "-admission") -}}
+{{- $_ := set $c.settings "admission" (merge $admission (include "trimtab.authority" . | fromJson)) -}}
+{{- if $c.mounts.tls -}}
+  {{- $_ := merge $admission (dict "certFile" "/etc/trimtab/tls/tls.crt" "keyFile" "/etc/trimtab/tls/tls.key") -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Mounts the component's certificate, unless it makes its own, and gives the setting for the authority as JSON. */}}
+{{- define "trimtab.authority" -}}
+{{- $tls := (first .).Values.tls }}{{ $c := last . -}}
+{{- if eq $tls.mode "trimtab" -}}
+  {{- if or $tls.secretName $tls.issuerRef }}{{ fail "tls.secretName and tls.issuerRef do nothing while tls.mode is trimtab. Set it to secret or cert-manager" }}{{ end -}}
+  {{- dict "authoritySecret" (print $c.name "-authority") | toJson -}}
+{{- else -}}
+  {{- $_ := set $c.mounts "tls" (dict "secret" (dict "secretName" (include "trimtab.tlsSecret" .))) -}}
+  {{- dict "caFile" (print "/etc/trimtab/tls/" $tls.authorityKey) | toJson -}}
+{{- end -}}
 {{- end -}}
 
 {{- define "trimtab.proportional" -}}
@@ -143,9 +162,10 @@ name, each at /etc/trimtab/NAME) and pod (its part of `deployments`).
 {{- end -}}
 
 {{- define "trimtab.tlsSecret" -}}
-{{- if eq .Values.tls.mode "secret" -}}
-  {{- required "tls.mode is secret, so set tls.secretName" .Values.tls.secretName -}}
+{{- $tls := (first .).Values.tls }}{{ $c := last . -}}
+{{- if eq $tls.mode "secret" -}}
+  {{- required "tls.mode is secret, so set tls.secretName" $tls.secretName -}}
 {{- else -}}
-  {{- .Values.tls.secretName | default (print (include "trimtab.name" .) "-tls") -}}
+  {{- and (eq $c.id "main") $tls.secretName | default (print $c.name "-tls") -}}
 {{- end -}}
 {{- end -}}

@@ -1,4 +1,6 @@
-{{- if and .Values.roles.adapter (eq .Values.tls.mode "cert-manager") }}
+{{- $served := list }}
+{{- range include "trimtab.components" . | fromJsonArray }}{{ if .ports.https }}{{ $served = append $served . }}{{ end }}{{ end }}
+{{- if and $served (eq .Values.tls.mode "cert-manager") }}
 {{- $name := include "trimtab.name" . }}
 {{- if not .Values.tls.issuerRef }}
 {{- /* An authority of its own, so that a renewal of the serving certificate leaves the caBundle as it is. */}}
@@ -26,14 +28,16 @@ kind: Issuer
 spec:
   ca: {secretName: {{ $name }}-issuer}
 {{- end }}
+{{- range $c := $served }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
-{{ include "trimtab.metadata" (dict "root" $ "name" $name) }}
+{{ include "trimtab.metadata" (dict "root" $ "name" $c.name) }}
 spec:
-  secretName: {{ include "trimtab.tlsSecret" . | quote }}
-  dnsNames: [{{ $name }}.{{ .Release.Namespace }}.svc]
+  secretName: {{ $c.mounts.tls.secret.secretName | quote }}
+  dnsNames: [{{ $c.name }}.{{ $.Release.Namespace }}.svc]
   usages: [digital signature, server auth]
   privateKey: {algorithm: ECDSA, rotationPolicy: Always}
-  issuerRef: {{ .Values.tls.issuerRef | default (dict "name" $name) | toJson }}
+  issuerRef: {{ $.Values.tls.issuerRef | default (dict "name" $name) | toJson }}
+{{- end }}
 {{- end }}

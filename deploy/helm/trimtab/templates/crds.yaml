@@ -1,5 +1,5 @@
 {{- /* Not in crds/, which Helm never upgrades. */}}
-{{- if and .Values.crds.install (or .Values.roles.replicas .Values.roles.nodes) }}
+{{- if and .Values.crds.install (or .Values.roles.replicas .Values.roles.nodes .Values.roles.sizing) }}
 {{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
 {{- range $path, $_ := .Files.Glob "generated/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}

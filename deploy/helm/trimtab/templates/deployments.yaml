@@ -92,7 +92,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
-          {{- if eq $c.id "main" }}
+          {{- if or (eq $c.id "main") $c.ports.https }}
           {{- /* Requests keep coming until every proxy has heard that the pod is leaving. */}}
           lifecycle:
             preStop:

@@ -35,6 +35,9 @@ rules: {{- toYaml .rules | nindent 2 }}
 {{- $targets := list }}
 {{- range .Values.proportional.targets }}{{ $targets = append $targets (base . | quote) }}{{ end }}
 {{- $rules := .Files.Get "generated/rbac.yaml"
+  | replace "WEBHOOK_OWNER" (print $name "-admission")
+  | replace "WEBHOOK_AUTHORITY" (print $name "-sizing-authority")
+  | replace "WEBHOOK" (print $name "-sizing")
   | replace "OWNER" (print $name "-adapter")
   | replace "AUTHORITY" (print $name "-authority")
   | replace "PARAMETERS" (.Values.proportional.existingConfigMap | default (print $name "-proportional") | quote)
@@ -72,6 +75,15 @@ kind: ServiceAccount
   {{- include "trimtab.grant" (merge (dict "rules" $namespaced "namespace" $namespace) $about) }}
 {{- end }}
 
+{{- /* A ClusterRole of its own, so that turning the webhook off removes what that role owns. */}}
+{{- with dig "settings" "admission" dict $c }}
+  {{- $about := dict "root" $ "component" $c "name" .owner }}
+  {{- include "trimtab.grant" (merge (dict "rules" $rules.webhook.cluster "namespace" false) $about) }}
+  {{- if .authoritySecret }}
+    {{- include "trimtab.grant" (merge (dict "rules" $rules.webhookAuthority.namespaced "namespace" "") $about) }}
+  {{- end }}
+{{- end }}
+
 {{- /* Cluster API's objects are in this cluster, unless the provider has a kubeconfig of its own. */}}
 {{- $providers := dig "settings" "nodes" "providers" dict $c | default dict }}
 {{- if hasKey $providers "clusterapi" }}
@@ -86,8 +98,12 @@ kind: ServiceAccount
   {{- include "trimtab.aggregated" (dict "root" $ "name" (print $name "-resource-metrics-reader") "into" "view" "rules" $rules.resourceMetricsReader.cluster) }}
 {{- end }}
 
-{{- if and .Values.roles.replicas .Values.rbac.aggregate }}
-  {{- range list "view" "edit" }}
-    {{- include "trimtab.aggregated" (dict "root" $ "name" (print $name "-" .) "into" . "rules" (get $rules .).cluster) }}
+{{- range $into := .Values.rbac.aggregate | ternary (list "view" "edit") list }}
+  {{- $gained := list }}
+  {{- range list "replicas" "sizing" }}
+    {{- if get $.Values.roles . }}{{ $gained = concat $gained (get $rules (print . "-" $into)).cluster }}{{ end }}
+  {{- end }}
+  {{- with $gained }}
+    {{- include "trimtab.aggregated" (dict "root" $ "name" (print $name "-" $into) "into" $into "rules" .) }}
   {{- end }}
 {{- end }}

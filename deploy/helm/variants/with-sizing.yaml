@@ -1,0 +1,2 @@
+# The default, and Sizers with their admission webhook.
+roles: {sizing: true}
