@@ -46,6 +46,11 @@ class _Spec(Slim, frozen=True):
     template: _Template | None = None
     job_template: _JobTemplate | None = None
 
+    @property
+    def pod(self) -> dict[str, Any]:
+        template = (self.job_template.spec if self.job_template else self).template
+        return (template and template.spec) or {}
+
 
 class _Templated(Slim, frozen=True):
     metadata: Metadata
@@ -95,7 +100,7 @@ async def find_workloads(lister: Lister) -> list[Found]:
     for resource in _TEMPLATED:
         for each in await lister.optional(resource, _Templated, "they are known only by their pods"):
             metadata = each.metadata
-            if template := _template(each.spec):
+            if template := read_template(each.spec.pod):
                 key = metadata.namespace, Workload(resource.group, resource.kind, metadata.name)
                 own = pods.pop(key, [])
                 found.append(
@@ -127,10 +132,8 @@ async def _pods_by_workload(lister: Lister) -> dict[tuple[str, Workload], list[S
     return grouped
 
 
-def _template(spec: _Spec) -> SizedSpec | None:
+def read_template(pod: dict[str, Any]) -> SizedSpec | None:
     """A Rollout may have none. It is stored as it was written, so it may also have `cpu: 1`, or anything."""
-    template = (spec.job_template.spec if spec.job_template else spec).template
-    pod = (template and template.spec) or {}
     try:
         for container in (*pod.get("containers", ()), *pod.get("initContainers", ())):
             for amounts in map(container.get("resources", {}).get, ("requests", "limits")):
