@@ -20,7 +20,7 @@ def _target(text: str) -> tuple[str, str]:
 @click.option(
     "--match", metavar="MATCHERS", help='Picks one cluster from a Prometheus that has several: cluster="eu".'
 )
-@click.option("--since", **duration(3600, 90 * 86_400), help="How much history: 8d.")
+@click.option("--since", **duration(86_400, 90 * 86_400), help="How much history: 8d.")
 @click.option(
     "--qos",
     type=click.Choice(["Guaranteed", "Burstable"], case_sensitive=False),

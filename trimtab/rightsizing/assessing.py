@@ -27,10 +27,12 @@ def assess(
 ) -> WorkloadReport:
     spec = present_spec(workload)
     kills = surroundings.oom_kills_of(workload)
+    room = surroundings.room(workload, spec)
+    before = Draft(spec).with_defaults(room.limit_ranges)
     recommended = {
         name: Recommendation(oom_killed_at=kills[name])
         if isinstance(usage, TrimtabError)
-        else recommend(usage[name]._replace(oom_killed_at=max(usage[name].oom_killed_at, kills[name])))
+        else _recommend(usage[name], kills[name], before.amount(name, "requests", "memory"))
         for name in (each.name for each in spec.running_containers)
     }
     left_alone = _left_alone(workload, surroundings, recommended)
@@ -39,8 +41,7 @@ def assess(
         qos_class,
         {name: each.oom_killed_at for name, each in recommended.items()},
     )
-    room = surroundings.room(workload, spec)
-    before, fitted = Draft(spec).with_defaults(room.limit_ranges), fit(spec, wish, room)
+    fitted = fit(spec, wish, room)
 
     sizer = next((s.metadata.name for s in surroundings.sizers_of(workload) if wish_in_force(s, now)), None)
     # What a Sizer gave a pod is no default, and will not be there without it.
@@ -62,6 +63,15 @@ def assess(
         str(usage) if isinstance(usage, TrimtabError) else "",
         patch,
     )
+
+
+def _recommend(usage: Usage, killed_at: int, memory_request: int) -> Recommendation:
+    recommended = recommend(usage._replace(oom_killed_at=max(usage.oom_killed_at, killed_at)))
+    # A kill tells what is too little. Only use can tell that a request is too much.
+    lowers_despite_kill = recommended.oom_killed_at and (recommended.memory or 0) < memory_request
+    if lowers_despite_kill and recommend(usage._replace(oom_killed_at=0)).memory is None:
+        return recommended._replace(memory=None)
+    return recommended
 
 
 def _left_alone(
@@ -112,7 +122,7 @@ def _held_up(
     containers: Sequence[ContainerReport], bookings: Mapping[ResourceName, Booking]
 ) -> Iterator[str]:
     held = [
-        f"{quantity(resource, pod.afterwards)} of {spoken(resource)}"
+        f"{quantity(resource, pod.afterwards)} {spoken(resource)}"
         for resource, pod in bookings.items()
         if pod.saved < sum(each.sizes[resource].saved for each in containers) > 0
     ]

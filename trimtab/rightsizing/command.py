@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from trimtab.commands.parameters import Scope
 from trimtab.operating.output import print_data, remark
+from trimtab.operating.phrases import span
 from trimtab.operating.running import operate
 from trimtab.operating.store import Stores
 from trimtab.progress import Advance, progress_bar
@@ -24,7 +25,7 @@ from trimtab.rightsizing.table import notes_on, print_table
 from trimtab.rightsizing.workloads import Found, find_workloads, named
 from trimtab.settings import load_settings
 from trimtab_core.errors import TrimtabError
-from trimtab_core.kube.objects import key_of
+from trimtab_core.kube.objects import Key, key_of
 from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
@@ -93,8 +94,8 @@ class _Survey:
         surroundings = await read_surroundings(self.lister)
         listed(1)
 
-        # First, since it fails soonest if Prometheus is out of reach.
-        memory_use = await read_memory_use(self.client, {each.namespace for each in workloads}, self.matchers)
+        if problem := (await self.client.instant("vector(1)")).problem:  # once, and not for every workload
+            raise TrimtabError(problem)
         subjects = [_subject(each) for each in workloads]
         by_subject = dict(zip(subjects, workloads, strict=True))
         assessed: dict[Subject, WorkloadReport] = {}
@@ -105,18 +106,29 @@ class _Survey:
             assessed[subject] = assess(by_subject[subject], usage, surroundings, self.options.qos, self.now)
         reports = [assessed[each] for each in subjects]
 
-        unmeasured = sum(key_of(pod) not in memory_use for each in workloads for pod in running_pods(each))
+        if self.since > HISTORY_SECONDS:
+            remarks.append(
+                f"Sizes go by the last {span(HISTORY_SECONDS)}. Of earlier history, OOM kills count."
+            )
         if not any(each.error or any(c.history_seconds for c in each.containers) for each in reports):
             remarks.append(
                 "Prometheus has no history of these containers. It needs the kubelets' cAdvisor series, "
                 "such as container_memory_working_set_bytes, with the labels namespace, pod and container."
             )
-        elif unmeasured:
-            remarks.append(
-                f"The order of eviction leaves out {counted(unmeasured, 'pod')} whose use is not known."
-            )
-        order = eviction_order(zip(workloads, reports, strict=True), memory_use)
+        order = eviction_order(zip(workloads, reports, strict=True), await self._memory_use(workloads))
         return Report(self.now, self.since, reports, order, remarks)
+
+    async def _memory_use(self, workloads: Sequence[Found]) -> dict[Key, int]:
+        try:
+            used = await read_memory_use(self.client, {each.namespace for each in workloads}, self.matchers)
+        except TrimtabError as error:
+            self.lister.remarks.append(f"The order of eviction is left out: {error}")
+            return {}
+        if unknown := sum(key_of(pod) not in used for each in workloads for pod in running_pods(each)):
+            self.lister.remarks.append(
+                f"The order of eviction leaves out {counted(unknown, 'pod')} whose use is not known."
+            )
+        return used
 
     async def _choose(self, selector: Selector) -> list[Found]:
         workloads = await find_workloads(self.lister)

@@ -32,6 +32,7 @@ from trimtab_scaler.sizing.workloads import Workload
 
 MIB = 2**20 * 1000
 USAGE = Usage(np.full(2304, 0.1, np.float32), np.full(2304, 200 * 2**20, np.float32))
+GAPS = Usage(*(np.full(2304, np.nan, np.float32),) * 2)
 NEED = recommend(USAGE)
 SIZE = {"cpu": f"{NEED.cpu}m", "memory": f"{NEED.memory // MIB}Mi"}
 BIG, SMALL = {"cpu": "1", "memory": "1Gi"}, {"cpu": "10m", "memory": "50Mi"}
@@ -134,6 +135,12 @@ def test_an_oom_kill_that_only_a_sizer_remembers():
     assert report.containers[0].sizes["memory"].new_request > 2048 * MIB
 
 
+@pytest.mark.parametrize(("usage", "is_lowered"), [(GAPS, False), (USAGE, True)], ids=["no use", "8 days"])
+def test_an_old_oom_kill_alone_lowers_nothing(usage, is_lowered):
+    size = assessed(ROOMY, {"app": usage._replace(oom_killed_at=300 * MIB)}).containers[0].sizes["memory"]
+    assert (size.new_request < size.request, size.new_request > 300 * MIB) == (is_lowered, True)
+
+
 def test_a_failed_read_is_not_called_too_little_data(capsys):
     report = assessed(ROOMY, TrimtabError("too many samples"))
     print_table(Report(0, 0, [report]))
@@ -177,9 +184,8 @@ def test_csv_text_stays_text_and_numbers_stay_numbers(capsys):
 
 def test_the_longest_names_fit_in_120_columns(capsys):
     name = "c" * 63
-    gaps = Usage(*(np.full(2304, np.nan, np.float32),) * 2)
     workload = web([container(name, requests={"cpu": "12345m", "memory": "1181116006400m"})])
-    print_table(Report(0, 0, [replace(assessed(workload, {name: gaps}), name="w" * 253, namespace="n" * 63)]))
+    print_table(Report(0, 0, [replace(assessed(workload, {name: GAPS}), name="w" * 253, namespace="n" * 63)]))
     assert max(map(len, capsys.readouterr().out.splitlines())) <= 120
 
 

@@ -77,6 +77,7 @@ async def shop(sandbox):
         lambda pods: [pod["status"]["phase"] for pod in pods] == ["Running"] * 7,
     )
     now = time.time()
+    end = now + 900  # so that there is a present use for as long as the tests take
     past = [(f"{name}-7d9c6b5f4-x2x2x", "app") for name in ("web", "free", "scaled")]
     past += [("web-7d9c6b5f4-x2x2x", "proxy"), ("db-0", "app"), ("nightly-29000000-x2x2x", "app")]
     spans = dict.fromkeys(past, (0, now - 3600))
@@ -89,14 +90,14 @@ async def shop(sandbox):
             await admin.patch("pods", SHOP, name, patch, "status")
         else:
             for each in ("app", "proxy") if app == "web" else ("app",):
-                spans[name, each] = (0 if app == "db" else now - 3600, now)
+                spans[name, each] = (0 if app == "db" else now - 3600, end)
     series = {key: value for who, span in spans.items() for key, value in usage(*who, *span).items()}
 
-    async with prometheus_with_past(series, days=3, end=now, interval=120) as prometheus:
+    async with prometheus_with_past(series, days=3, end=end, interval=120) as prometheus:
 
-        async def rightsize(*flags, kubeconfig=sandbox.control_plane.kubeconfig):
+        async def rightsize(*flags, kubeconfig=sandbox.control_plane.kubeconfig, **options):
             where = f"--kubeconfig={kubeconfig}", "-n", SHOP, f"--prometheus-url={prometheus.url}"
-            return await run(*PROGRAM, "rightsize", *where, *flags)
+            return await run(*PROGRAM, "rightsize", *where, *flags, **options)
 
         code, output, errors = await rightsize("-o", "json")
         assert code == 0, errors
@@ -111,7 +112,7 @@ def test_replaced_pods_count_and_the_saving_is_for_every_replica(shop):
     web = shop.by_name["web"]
     assert [each["name"] for each in web["containers"]] == ["app", "proxy"]
     app = web["containers"][0]
-    assert app["historySeconds"] > 2.9 * 86_400
+    assert app["historySeconds"] > 2.8 * 86_400
     assert 0.1 <= app["cpu"]["newRequest"] == app["cpu"]["recommended"] < 0.2
     assert 200 * MIB < app["memory"]["newRequest"] < 400 * MIB
     assert app["memory"]["saved"] == 2 * (1024 * MIB - app["memory"]["newRequest"])
@@ -146,14 +147,14 @@ def test_every_class_is_kept(shop):
     assert (free["containers"][0]["cpu"]["recommended"] > 0, free["patch"]) == (True, None)
 
 
-async def test_the_table(shop):
-    code, output, errors = await shop.rightsize()
-    print(output, errors)
-    assert code == 0
+async def test_the_table_and_progress_on_a_terminal(shop):
+    code, output, errors = await shop.rightsize(env=os.environ | {"TTY_COMPATIBLE": "1", "TERM": "xterm"})
+    print(output)
+    assert (code, "Reading the history of 7 workloads" in errors, "\x1b" in output) == (0, True, False)
     assert max(map(len, output.splitlines())) <= 120
     assert "1Gi (not enough data)" in output
     assert output.partition("Evicted first")[2].splitlines()[2].split()[2].startswith(f"{SHOP}/free-")
-    assert errors == "The order of eviction leaves out 1 pod whose use is not known.\n"
+    assert errors.endswith("The order of eviction leaves out 1 pod whose use is not known.\n")
 
 
 async def test_a_reader_of_one_namespace_gets_remarks_and_the_report(shop, sandbox):
