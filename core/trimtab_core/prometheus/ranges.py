@@ -12,7 +12,7 @@ import msgspec
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.answers import Labels
 from trimtab_core.prometheus.client import PrometheusClient
-from trimtab_core.prometheus.replies import read_range_series
+from trimtab_core.prometheus.replies import read_range_numbers
 
 MAX_POINTS = 11_000
 """Prometheus refuses more for one series."""
@@ -149,14 +149,20 @@ async def read_pieces(
 
 
 async def _decode(undecoded: msgspec.Raw, grid: Grid) -> Series:
-    decoded = read_range_series(undecoded)
-    _, values, present = series = Series.blank(decoded.metric, grid.size)
+    labels, numbers = read_range_numbers(undecoded)
+    _, values, present = series = Series.blank(labels, grid.size)
     start, step, size = grid
-    for first in range(0, len(decoded.values), POINTS_A_TURN):
+    for first in range(0, len(numbers), 2 * POINTS_A_TURN):
         if first:
             await asyncio.sleep(0)
-        for point in decoded.values[first : first + POINTS_A_TURN]:
-            index, value = round((point.time - start) / step), float(point.value)
+        turn = numbers[first : first + 2 * POINTS_A_TURN]
+        times, given = turn[::2], turn[1::2]
+        low, high = round((times[0] - start) / step), round((times[-1] - start) / step) + 1
+        if 0 <= low < high <= size and high - low == len(given):  # no gap
+            values[low:high], present[low:high] = array("d", given), b"\1" * len(given)
+            continue
+        for time, value in zip(times, given, strict=True):
+            index = round((time - start) / step)
             if 0 <= index < size:  # a cache may answer for a wider range
                 values[index], present[index] = value, 1
     return series

@@ -47,6 +47,11 @@ class RangeSeries(msgspec.Struct):
     values: list[_Point] = msgspec.field(default_factory=list)
 
 
+class _Unread(msgspec.Struct):
+    metric: dict[str, str]
+    values: msgspec.Raw = msgspec.Raw(b"[]")
+
+
 def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequence[T]]) -> Answer[T]:
     try:
         envelope = msgspec.json.decode(body, type=_Envelope)
@@ -120,6 +125,20 @@ def split_histories(data: msgspec.Raw) -> list[msgspec.Raw]:
 
 def read_range_series(undecoded: msgspec.Raw) -> RangeSeries:
     return msgspec.json.decode(undecoded, type=RangeSeries)
+
+
+def read_range_numbers(undecoded: msgspec.Raw) -> tuple[Labels, list[float]]:
+    """A series' times and values by turns. As one flat list they decode several times as fast."""
+    series = msgspec.json.decode(undecoded, type=_Unread)
+    points = bytes(series.values)
+    try:
+        numbers = msgspec.json.decode(b"[%b]" % points.translate(None, b'[]"'), type=list[float])
+        if len(numbers) == 2 * (points.count(b"[") - 1):
+            return series.metric, numbers
+    except msgspec.DecodeError:
+        pass  # such as NaN, which is no number in JSON
+    listed = msgspec.json.decode(points, type=list[_Point])
+    return series.metric, [number for point in listed for number in (point.time, float(point.value))]
 
 
 def read_series(data: msgspec.Raw, keep: Callable[[Labels], T]) -> list[T]:

@@ -58,8 +58,8 @@ class Server:
         # A signature needs the strictest escaping in the URL. A body, which may be long, takes the fastest.
         query = urlencode([*self._own_params, *(() if post else params.items())], quote_via=quote)
         url = URL(self._root + route + (query and f"?{query}"), encoded=True)
-        # Compressing a small answer costs Prometheus more than the query does.
-        headers = {"Accept-Encoding": "identity" if route == "query" else "gzip", **self._headers}
+        # Compressing numbers can cost Prometheus as much as the query does.
+        headers = {"Accept-Encoding": "identity" if route.startswith("query") else "gzip", **self._headers}
         if identity.authorization:
             headers.setdefault("Authorization", identity.authorization)
         method, data = ("POST", URL.build(query=params).raw_query_string.encode()) if post else ("GET", None)

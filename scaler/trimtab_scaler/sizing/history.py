@@ -3,7 +3,8 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,11 @@ from trimtab_scaler.sizing import history_queries as queries
 from trimtab_scaler.sizing.history_queries import SCAN_SECONDS, Family, Measure, Term
 from trimtab_scaler.sizing.usage import HISTORY_SECONDS, STEP_SECONDS, Usage
 
-_BATCH_CONTAINERS = 100
+T = TypeVar("T")
+
+_BATCH_WORKLOADS = 64
 _BATCH_FAMILIES = 8
+_SMALL_FAMILY = 4
 _BATCHES_AT_ONCE = 2  # Prometheus works on one while the other is decoded
 _MAX_FAILURES_IN_A_ROW = 8
 _MAX_QUERY_LENGTH = 16_000  # VictoriaMetrics refuses more than 16 KiB
@@ -96,18 +100,22 @@ def _stems(subject: Subject) -> list[tuple[Family, str]]:
 
 
 def _batches(wanted: Sequence[_Wanted]) -> list[list[_Wanted]]:
+    """Joining families costs Prometheus a copy of their answers, so only small ones share a query."""
+    families: defaultdict[Family, list[_Wanted]] = defaultdict(list)
+    for each in wanted:
+        families[each.stems[0][0]].append(each)
     batches: list[list[_Wanted]] = []
-    families: set[Family] = set()
-    containers = 0
-    for each in sorted(wanted, key=lambda each: (each.stems[0][0].tail, each.subject.namespace)):
-        own = {family for family, _ in each.stems}
-        families |= own
-        containers += len(each.subject.containers)
-        if not batches or containers > _BATCH_CONTAINERS or len(families) > _BATCH_FAMILIES:
-            batches.append([])
-            families, containers = own, len(each.subject.containers)
-        batches[-1].append(each)
-    return batches
+    small: list[list[_Wanted]] = []
+    for members in families.values():
+        if len(members) <= _SMALL_FAMILY:
+            small.append(members)
+        else:
+            batches += _cut(members, _BATCH_WORKLOADS)
+    return batches + [list(chain.from_iterable(some)) for some in _cut(small, _BATCH_FAMILIES)]
+
+
+def _cut(items: list[T], size: int) -> list[list[T]]:
+    return [items[first : first + size] for first in range(0, len(items), size)]
 
 
 class _Reader:
@@ -188,19 +196,16 @@ class _Reader:
         return table
 
     async def _oom_kills(self, batch: Sequence[_Wanted]) -> list[dict[str, int]]:
-        start, end = self._grid.start - SCAN_SECONDS, self._grid.time(self._grid.size)
-        scan = Grid.within(start, end + SCAN_SECONDS, SCAN_SECONDS)
-        suspects = [
-            index
-            for index, containers in enumerate(await self._table(queries.signs_of_oom, batch, scan))
-            if any(np.isfinite(signs).any() for signs in containers.values())
-        ]
-        sizes = await self._table(
-            queries.oom_killed_at, [batch[index] for index in suspects], Grid.within(start, end, STEP_SECONDS)
-        )
-        kills: list[dict[str, int]] = [{} for _ in batch]
-        for index, containers in zip(suspects, sizes, strict=True):
-            kills[index] = {name: round(np.nanmax(at, initial=0)) * 1000 for name, at in containers.items()}
+        """A coarse search shows which workloads, and which times, are worth a close look."""
+        start, end = self._grid.start - STEP_SECONDS, self._grid.time(self._grid.size)
+        scan = Grid.within(start, end + SCAN_SECONDS - 1, SCAN_SECONDS)
+        kills: list[dict[str, int]] = []
+        for each, signs in zip(batch, await self._table(queries.signs_of_oom, batch, scan), strict=True):
+            kills.append({})
+            if times := [scan.time(int(i)) for row in signs.values() for i in np.flatnonzero(row > 0)]:
+                close = Grid.within(max(start, min(times) - SCAN_SECONDS), min(end, max(times)), STEP_SECONDS)
+                (sizes,) = await self._table(queries.oom_killed_at, [each], close)
+                kills[-1] = {name: round(np.nanmax(row, initial=0)) * 1000 for name, row in sizes.items()}
         return kills
 
     async def _table(self, measure: Measure, batch: Sequence[_Wanted], grid: Grid) -> _Table:

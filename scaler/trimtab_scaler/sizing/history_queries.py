@@ -8,7 +8,7 @@ from trimtab_core.prometheus.answers import Labels
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
 from trimtab_scaler.sizing.usage import STEP_SECONDS
 
-SCAN_SECONDS = 3600
+SCAN_SECONDS = 4 * 3600
 """The step of the search for signs of an OOM kill."""
 
 _STEP = f"[{STEP_SECONDS}s]"

@@ -278,7 +278,7 @@ async def test_many_workloads_take_few_queries(client):
     watched, shares = Watched(client), []
     found = await read_all(watched, MANY, progress=shares.append)
     assert [each["app"].memory[-1] / MIB for each in found] == list(range(1, 151))
-    assert len(watched.queries) < 15
+    assert len(watched.queries) <= 3 * 5  # a namespace takes two pieces for each resource, and a search
     assert shares == sorted(shares) and shares[-1] == 1
 
 
