@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -65,11 +66,15 @@ class Cluster:
 
     @cached_property
     def newest_pods(self) -> Mapping[str, PlacedPod]:
-        """By their controller's uid, in the namespaces that have a Sizer."""
+        """By their owner's uid, in the namespaces that have a Sizer."""
         namespaces = {namespace for namespace, _, _ in self.sizings}
-        pods = [pod for pod in self.pods if pod.metadata.namespace in namespaces]
-        pods.sort(key=lambda pod: pod.metadata.created_at)
-        return {owner.uid: pod for pod in pods if (owner := pod.metadata.controller)}
+        found: dict[str, tuple[datetime, PlacedPod]] = {}
+        for pod in self.pods:
+            if pod.metadata.namespace in namespaces and (created := pod.metadata.creation_timestamp):
+                for owner in pod.metadata.owner_references:
+                    if owner.uid not in found or created >= found[owner.uid][0]:
+                        found[owner.uid] = created, pod
+        return {uid: pod for uid, (_, pod) in found.items()}
 
     @cached_property
     def attach_limits(self) -> Mapping[str, Mapping[str, int]]:

@@ -2,8 +2,8 @@
 
 from enum import Enum
 
+from trimtab_core.kube.placement import Taint
 from trimtab_scaler.nodes.objects import CA, DO_NOT_DISRUPT, Node
-from trimtab_scaler.nodes.scheduling.specs import Taint
 
 
 class Mark(Enum):

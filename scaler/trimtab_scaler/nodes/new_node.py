@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from trimtab_core.kube.placement import Taint
 from trimtab_core.kube.pods import parse_amounts
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.markers import is_up, lasting_taints
 from trimtab_scaler.nodes.objects import Node, PlacedPod, PodMetadata
 from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, Room, RoomIndex
-from trimtab_scaler.nodes.scheduling.specs import Taint
 from trimtab_scaler.nodes.scheduling.volumes import ATTACHMENTS
 from trimtab_scaler.nodes.successors import first_spec, next_spec
 from trimtab_scaler.providers.protocol import NodeTemplate

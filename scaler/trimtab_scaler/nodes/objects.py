@@ -13,9 +13,10 @@ from trimtab_core.kube.objects import (
     StatusCondition,
     holds,
 )
+from trimtab_core.kube.placement import LabelSelector, Taint
 from trimtab_core.kube.pods import Pod, PodStatus, Resources
 from trimtab_core.mode import Mode
-from trimtab_scaler.nodes.scheduling.specs import LabelSelector, PlacementSpec, Taint
+from trimtab_scaler.nodes.scheduling.specs import PlacementSpec
 from trimtab_scaler.resources.pause import read_pause
 
 CA = "cluster-autoscaler.kubernetes.io/"

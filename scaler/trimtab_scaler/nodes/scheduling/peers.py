@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from trimtab_core.kube.placement import PodTerm
 from trimtab_core.selectors import Operator, Selector
 from trimtab_scaler.nodes.objects import PlacedPod
 from trimtab_scaler.nodes.scheduling.rooms import Numbers
-from trimtab_scaler.nodes.scheduling.specs import PodTerm
 from trimtab_scaler.nodes.scheduling.traits import HostPort, Traits, traits_of_all
 from trimtab_scaler.nodes.scheduling.volumes import SharedClaim, Storage
 

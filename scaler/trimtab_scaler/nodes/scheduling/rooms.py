@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab_core.kube.placement import NodeTerms, Taint
 from trimtab_core.kube.pods import Amounts
 from trimtab_core.selectors import Operator, Requirement
 from trimtab_scaler.nodes.objects import PlacedPod
-from trimtab_scaler.nodes.scheduling.specs import NodeTerms, PlacementSpec, Taint
+from trimtab_scaler.nodes.scheduling.specs import PlacementSpec
 
 HOSTNAME = "kubernetes.io/hostname"
 

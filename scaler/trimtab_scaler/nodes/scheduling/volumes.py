@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from trimtab_core.kube.objects import Key, Metadata, Slim, key_of
+from trimtab_core.kube.placement import Expression, NodeTerm, NodeTerms
 from trimtab_scaler.nodes.objects import PlacedPod
-from trimtab_scaler.nodes.scheduling.specs import CloudDisk, Expression, NodeTerm, NodeTerms
+from trimtab_scaler.nodes.scheduling.specs import CloudDisk
 from trimtab_scaler.providers.shapes import ZONE_LABEL
 
 ATTACHMENTS = "attachments of "
