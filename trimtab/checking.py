@@ -73,7 +73,7 @@ def _check_manifest(item: Document, kind: str, report: Report) -> None:
     if item.get("apiVersion") != _API_VERSION:
         report.problems.append(item.problem(("apiVersion",), f"should be {_API_VERSION}"))
     if kind not in _SPECS:
-        report.problems.append(item.problem(("kind",), f"should be {' or '.join(_SPECS)}"))
+        report.problems.append(item.problem(("kind",), f"should be one of {', '.join(_SPECS)}"))
         return
     if not item.get("metadata", "name"):
         report.problems.append(item.problem(("metadata", "name"), "required, but missing. Add it"))

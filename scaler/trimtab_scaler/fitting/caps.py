@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from trimtab_core.kube.pods import parse_amounts
 from trimtab_core.kube.qos import LimitedResources
 from trimtab_core.quantities import stored_milli
 from trimtab_scaler.fitting.draft import Draft, Side, quantity
 from trimtab_scaler.fitting.objects import LimitRangeItem, ResourceQuota, Scope
-from trimtab_scaler.fitting.room import Capacity, Room, capacity_of
+from trimtab_scaler.fitting.room import Room, capacity_of
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES
 
 _QUOTA_KEYS: dict[str, tuple[Side, str]] = {
@@ -28,6 +27,9 @@ class Cap(NamedTuple):
     """In words, as a clause."""
     excess: Callable[[Draft], float]
     """Above 0 if the pod breaks it."""
+    resource: str | None = None
+    container: str | None = None
+    """With `resource`, all that it looks at. None is every one."""
 
     def refuses(self, before: Draft, after: Draft) -> bool:
         """A cap that is broken already only stops things from getting worse."""
@@ -75,7 +77,9 @@ def _item_caps(title: str, item: LimitRangeItem, subject: str | None) -> Iterato
                 words = rule.format(
                     f"{stored_milli(bound) / 1000:g}" if excess is apart else bound, resource, each
                 )
-                yield Cap(f"{title} {words}", partial(excess, resource, stored_milli(bound)))
+                yield Cap(
+                    f"{title} {words}", partial(excess, resource, stored_milli(bound)), resource, subject
+                )
 
 
 def least_request(room: Room, resource: str) -> tuple[int, str]:
@@ -101,7 +105,7 @@ def quota_caps(room: Room, paid_for: Draft | None, in_force: Mapping[str, Limite
 
     def charge(pod: Draft, side: Side, resource: str) -> int:
         amount = held(pod).amount(None, side, resource)
-        overhead = parse_amounts(pod.spec.overhead or {})[resource]
+        overhead = pod.overhead(resource)
         return amount + (overhead if amount or side == "requests" else 0)
 
     def over(side: Side, resource: str, most: int, pod: Draft) -> float:
@@ -113,7 +117,7 @@ def quota_caps(room: Room, paid_for: Draft | None, in_force: Mapping[str, Limite
             left = _left(quota, key)
             most = left + (charge(paid_for, side, resource) if paid_for else 0)
             rule = f"ResourceQuota {quota.metadata.name} has {quantity(resource, left)} of {key} left"
-            yield Cap(rule, partial(over, side, resource, most))
+            yield Cap(rule, partial(over, side, resource, most), resource)
 
 
 def _left(quota: ResourceQuota, key: str) -> int:
@@ -145,20 +149,22 @@ def node_caps(room: Room) -> Iterator[Cap]:
     if not capacities:
         return
 
-    def need(pod: Draft) -> Capacity:
-        overhead = parse_amounts(pod.spec.overhead or {})
-        return Capacity(*(pod.amount(None, "requests", name) + overhead[name] for name in RESOURCE_NAMES))
-
-    def over(index: int, most: int, pod: Draft) -> float:
-        return need(pod)[index] - most
+    def over(resource: str, most: int, pod: Draft) -> float:
+        return _need(pod, resource) - most
 
     def over_every_node(pod: Draft) -> float:
-        cpu, memory = need(pod)
+        cpu, memory = _need(pod, "cpu"), _need(pod, "memory")
         return min(max(cpu / node.cpu, memory / node.memory) for node in capacities) - 1
 
     title = "its node" if own in capacities else "the largest node that it could be on"
     for index, resource in enumerate(RESOURCE_NAMES):
         most = max(capacity[index] for capacity in capacities)
-        yield Cap(f"{title} has {quantity(resource, most)} of {resource}", partial(over, index, most))
+        yield Cap(
+            f"{title} has {quantity(resource, most)} of {resource}", partial(over, resource, most), resource
+        )
     if len(capacities) > 1:
         yield Cap("no node that it could be on has more of both cpu and memory", over_every_node)
+
+
+def _need(pod: Draft, resource: str) -> int:
+    return pod.amount(None, "requests", resource) + pod.overhead(resource)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from trimtab_core.kube.pods import Amounts, effective_requests, parse_amounts
+from trimtab_core.kube.pods import Amounts, effective_requests
 from trimtab_core.kube.qos import LimitedResources, QosClass, qos_class
 from trimtab_core.quantities import format_milli, stored_milli
 from trimtab_scaler.fitting.objects import LimitRange, SizedContainer, SizedSpec
@@ -47,12 +47,20 @@ class Draft:
             return (self.requests if side == "requests" else self.limits).get(resource, 0)
         return stored_milli(getattr(self.containers[container].resources, side).get(resource, "0"))
 
+    def overhead(self, resource: str) -> int:
+        return stored_milli((self.spec.overhead or {}).get(resource, "0"))
+
     def changed(self, resources_of: Callable[[SizedContainer], LimitedResources]) -> "Draft":
+        def changed(container: SizedContainer) -> SizedContainer:
+            resources = resources_of(container)
+            return container if resources is container.resources else replace(container, resources=resources)
+
+        spec = self.spec
         containers, init_containers = (
-            tuple(replace(container, resources=resources_of(container)) for container in group)
-            for group in (self.spec.containers, self.spec.init_containers)
+            tuple(map(changed, spec.containers)),
+            tuple(map(changed, spec.init_containers)),
         )
-        return Draft(replace(self.spec, containers=containers, init_containers=init_containers))
+        return Draft(replace(spec, containers=containers, init_containers=init_containers))
 
     def sized(self, container: str, resource: str, request: int, limit: int) -> "Draft":
         """An amount that stays the same keeps its spelling, or stays unset."""
@@ -84,7 +92,11 @@ class Draft:
         """Each container at the larger of what it asks for and what it still has."""
 
         def larger(asked: dict[str, str], held: dict[str, str]) -> dict[str, str]:
-            return {name: f"{milli}m" for name, milli in (parse_amounts(asked) | parse_amounts(held)).items()}
+            return asked | {
+                name: amount
+                for name, amount in held.items()
+                if stored_milli(amount) > stored_milli(asked.get(name, "0"))
+            }
 
         def resources_of(container: SizedContainer) -> LimitedResources:
             asked, held = container.resources, in_force.get(container.name, LimitedResources())

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from trimtab_core.kube.qos import QosClass
@@ -47,24 +48,33 @@ class Search:
             pod = self._moved(pod, goal, goal.request)
         return pod
 
-    def _refusal(self, before: Draft, after: Draft) -> Cap | None:
-        return next((cap for cap in self.caps if cap.refuses(before, after)), None)
-
     def obstacle(self, pod: Draft, goal: Goal) -> Cap | None:
         """What keeps a settled pod from the goal."""
-        stops = _stops(pod, goal)
-        return self._refusal(pod, self._moved(pod, goal, stops[0] if stops else goal.request))
+        stops = _stops(pod, goal, goal.request)
+        nearest = self._moved(pod, goal, stops[0] if stops else goal.request)
+        return next((cap for cap in self._caps_on(goal) if cap.refuses(pod, nearest)), None)
+
+    def _caps_on(self, goal: Goal) -> list[Cap]:
+        return [
+            cap
+            for cap in self.caps
+            if cap.resource in (None, goal.resource) and cap.container in (None, goal.container)
+        ]
 
     def _advanced(self, pod: Draft, goal: Goal) -> Draft:
-        def is_refused(request: int) -> bool:
-            return self._refusal(pod, self._moved(pod, goal, request)) is not None
+        """Each cap in turn shortens the move."""
+        request, moved = goal.request, self._moved(pod, goal, goal.request)
 
-        if not is_refused(goal.request):
-            return self._moved(pod, goal, goal.request)
-        stops = _stops(pod, goal)
-        if not stops or is_refused(stops[0]):
-            return pod
-        return self._moved(pod, goal, stops[bisect_left(stops, True, lo=1, key=is_refused) - 1])
+        def is_refused(cap: Cap, stop: int) -> bool:
+            return cap.refuses(pod, self._moved(pod, goal, stop))
+
+        while cap := next((cap for cap in self._caps_on(goal) if cap.refuses(pod, moved)), None):
+            stops = _stops(pod, goal, request)
+            if not stops or is_refused(cap, stops[0]):
+                return pod
+            request = stops[bisect_left(stops, True, lo=1, key=partial(is_refused, cap)) - 1]
+            moved = self._moved(pod, goal, request)
+        return moved
 
     def _moved(self, pod: Draft, goal: Goal, request: int) -> Draft:
         container, resource = goal.container, goal.resource
@@ -72,7 +82,7 @@ class Search:
             return pod.sized(container, resource, request, request)
         limit = pod.amount(container, "limits", resource)
         moved = pod.sized(container, resource, request, limit and max(limit, request))
-        if moved.qos_class == "Guaranteed":
+        if 0 < limit <= request and moved.qos_class == "Guaranteed":
             return pod.sized(container, resource, request, request + _STEPS[resource])
         return moved
 
@@ -82,9 +92,9 @@ def _turn(goal: Goal, pod: Draft) -> tuple[bool, bool, int]:
     return growth > 0, goal.resource != "memory", growth
 
 
-def _stops(pod: Draft, goal: Goal) -> range:
-    """The safe, round sizes on the way to the goal, nearest first."""
+def _stops(pod: Draft, goal: Goal, end: int) -> range:
+    """The safe, round sizes that come before `end`, nearest first."""
     present, step = goal.request_in(pod), _STEPS[goal.resource]
-    if goal.request < present:
-        return range((present - 1) // step * step, goal.request, -step)
-    return range((max(present, goal.unsafe) // step + 1) * step, goal.request, step)
+    if end < present:
+        return range((present - 1) // step * step, end, -step)
+    return range((max(present, goal.unsafe) // step + 1) * step, end, step)

@@ -22,8 +22,8 @@ def requiring(*terms):
 
 
 PLACES = {
-    "a passing taint is no bar": ({}, {2, 4}),
-    "a toleration": ({"tolerations": [{"operator": "Exists"}]}, {2, 4, 8}),
+    "a passing taint is no bar": ({}, {4}),
+    "a toleration": ({"tolerations": [{"operator": "Exists"}]}, {8}),
     "a selector": ({"nodeSelector": {"pool": "a"}}, {2}),
     "no such node yet": ({"nodeSelector": {"pool": "c"}}, set()),
     "an affinity": (
@@ -38,7 +38,7 @@ PLACES = {
 
 
 @pytest.mark.parametrize(("fields", "cores"), PLACES.values(), ids=PLACES)
-def test_the_nodes_that_a_pod_could_be_on(fields, cores):
+def test_the_largest_node_that_a_pod_could_be_on(fields, cores):
     assert {each.cpu // 1000 for each in room_for(spec(**fields), [], [], NODES).capacities} == cores
 
 
