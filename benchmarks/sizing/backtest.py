@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
 
 def replay(usage: Usage, settings: Settings = DEFAULTS) -> Requests:
     """As a Sizer does it: every hour, from the steps that are over and the last recommendation."""
-    requests, latest = np.full((2, len(usage.cpu)), np.nan), None
+    requests, latest = np.full((2, len(usage.cpu)), np.nan), Recommendation()
     for step in range(STEPS_AN_HOUR, len(usage.cpu), STEPS_AN_HOUR):
         latest = recommend(Usage(usage.cpu[:step], usage.memory[:step]), latest, settings)
         requests[:, step : step + STEPS_AN_HOUR] = _column(latest)

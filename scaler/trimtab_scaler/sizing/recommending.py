@@ -30,7 +30,7 @@ class CpuSettings(NamedTuple):
     above_price: float = 95
     """What being always above the request costs, over the square root of the mean use in millicores."""
     lasting_above_price: float = 300
-    """The same for a first size, which may never be revised."""
+    """The same for a size that will not be revised."""
     short_price: float = 1
     """What a millicore costs that is used and not requested."""
     half_life_hours: float = 96
@@ -64,14 +64,16 @@ DEFAULTS = Settings()
 def recommend(
     usage: Usage, previous: Recommendation | None = None, settings: Settings = DEFAULTS
 ) -> Recommendation:
-    """Without `previous`, the sizes are made to last. With it they are expected to be revised hourly, and
-    each is kept until a change is worth a resize. Too little history makes no size and lowers none."""
+    """Without `previous`, the sizes are made to last. With one, even an empty one, they are to be revised
+    hourly, and each is kept until a change is worth a resize. Too little history makes no size and lowers
+    none."""
+    lasting = previous is None
     previous = previous or Recommendation()
     killed_at = max(usage.oom_killed_at, previous.oom_killed_at)
     millicores, millibytes = _known(usage.cpu).round(2), _known(usage.memory)
     return Recommendation(
-        cpu=_cpu(millicores, previous.cpu, settings.cpu),
-        memory=_memory(millibytes, previous.memory, killed_at, settings.memory),
+        cpu=_cpu(millicores, previous.cpu, settings.cpu, lasting=lasting),
+        memory=_memory(millibytes, previous.memory, killed_at, settings.memory, lasting=lasting),
         history_seconds=max(len(millicores), len(millibytes)) * STEP_SECONDS,
         oom_killed_at=killed_at,
     )
@@ -87,16 +89,16 @@ def _is_enough(used: _Floats) -> bool:
     return len(used) * STEP_SECONDS >= MIN_HISTORY_SECONDS
 
 
-def _cpu(used: _Floats, held: int | None, settings: CpuSettings) -> int | None:
+def _cpu(used: _Floats, held: int | None, settings: CpuSettings, *, lasting: bool) -> int | None:
     if not len(used) or not (held or _is_enough(used)):
         return held
     ranks = _rank(used)
     weights = _weights(len(used), settings.half_life_hours)
-    if held:
+    if not lasting:
         weights += settings.recent_share * (_weights(len(used), settings.recent_half_life_hours) - weights)
     shares = np.bincount(ranks, weights, len(_CPU_SIZES)).astype(np.float64)
     costs = _costs(
-        shares, settings.above_price if held else settings.lasting_above_price, settings.short_price
+        shares, settings.lasting_above_price if lasting else settings.above_price, settings.short_price
     )
     sustained = int(ranks[-_SUSTAINED_STEPS:].min())
     best = sustained + int(costs[sustained:].argmin())
@@ -134,13 +136,15 @@ def _costs(shares: _Floats, above_price: float, short_price: float) -> _Floats:
     return costs
 
 
-def _memory(used: _Floats, held: int | None, killed_at: int, settings: MemorySettings) -> int | None:
+def _memory(
+    used: _Floats, held: int | None, killed_at: int, settings: MemorySettings, *, lasting: bool
+) -> int | None:
     if not (held or killed_at or _is_enough(used)):
         return None
     # A kill hides how much more was wanted, so the step past it is a long one.
     survivable = max(killed_at * 1.2, killed_at + 100 * _MIB) if killed_at else 0
     peak = used.max(initial=0)
-    recent = used[-settings.recent_hours * _STEPS_AN_HOUR :].max(initial=0) if held else peak
+    recent = peak if lasting else used[-settings.recent_hours * _STEPS_AN_HOUR :].max(initial=0)
     wanted = max(recent * settings.headroom, peak * settings.old_peak_headroom, survivable)
     size = max(MIN_MIB, math.ceil(wanted / _MIB)) * _MIB
     if not held or held < max(recent * settings.least_headroom, peak, survivable):

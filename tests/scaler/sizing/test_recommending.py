@@ -39,7 +39,7 @@ def rows(names, **table):
     idle_gets_the_floor=([(0, DAY)], None, 10, 10),
     gaps_are_not_zero=([(500, DAY), (GAP, 7 * DAY)], None, 515, 535),
     one_spike_is_not_reserved=([(100, DAY), (4000, 1)], None, 100, 110),
-    a_first_size_covers_the_day_at_night=([(1000, 96), (200, 192)] * 8, None, 1000, 1070),
+    a_lasting_size_covers_the_day_at_night=([(1000, 96), (200, 192)] * 8, None, 1000, 1070),
     history_ends_at_eight_days=([(4000, 8 * DAY), (100, 8 * DAY)], None, 100, 110),
     a_small_change_is_not_worth_a_resize=([(480, 8 * DAY)], 530, 530, 530),
     a_quarter_hour_above_is_followed=([(100, 8 * DAY), (900, 3)], 105, 900, 960),
@@ -54,7 +54,7 @@ def rows(names, **table):
     but_not_on_one_sample=([(900, 1)], 100, 100, 100),
 )
 def test_cpu(runs, held, least, most):
-    assert least <= recommend(cpu_usage(*runs), Recommendation(cpu=held)).cpu <= most
+    assert least <= recommend(cpu_usage(*runs), held and Recommendation(cpu=held)).cpu <= most
 
 
 @rows(
@@ -77,7 +77,7 @@ def test_cpu(runs, held, least, most):
     use_since_a_kill_counts_at_once=([(1001, 1)], None, 64, 1152),
 )
 def test_memory(runs, held, killed_at, expected):
-    previous = Recommendation(memory=held and held * MIB)
+    previous = held and Recommendation(memory=held * MIB)
     assert recommend(memory_usage(*runs, killed_at=killed_at), previous).memory == expected * MIB
 
 
@@ -107,6 +107,12 @@ def test_sizes_are_round_safe_and_settled(seed):
     assert sizes.memory >= float(np.nanmax(usage.memory)) * 1000
     assert sizes.memory > usage.oom_killed_at
     assert recommend(usage, sizes) == sizes
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sizers_first_size_is_not_revised_until_there_is_news(seed):
+    first = recommend(random_usage(seed), Recommendation())
+    assert recommend(random_usage(seed), first) == first
 
 
 @pytest.mark.parametrize("millicores", [0, 9, 10, 11, 37, 250, 1000, 64_000])
