@@ -3,6 +3,18 @@
 from trimtab_core.kube.objects import Slim
 from trimtab_core.selectors import Operator, Requirement, Selector
 
+PASSING_TAINTS = (
+    "trimtab.dev/unneeded",
+    "trimtab.dev/removing",
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "node.cilium.io/agent-not-ready",
+    *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("startup", "ignore", "status")),
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+)
+"""How the keys begin of taints that come and go, and so say nothing of what a node is for."""
+
 
 class Taint(Slim, frozen=True, omit_defaults=True):
     key: str

@@ -4,17 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from trimtab_core.kube.objects import Naming
-from trimtab_core.kube.placement import Expression, Taint
+from trimtab_core.kube.placement import PASSING_TAINTS, Expression, Taint
 from trimtab_core.quantities import stored_milli
 from trimtab_scaler.fitting.objects import LimitRange, ResourceQuota, Scope, SizedNode, SizedSpec
-
-# These come and go, so a node that has one is still a size that the pod can have.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "trimtab.dev/",
-    "ToBeDeletedByClusterAutoscaler",
-)
 
 
 class Capacity(NamedTuple):
@@ -96,7 +88,7 @@ def _node_filter(spec: SizedSpec) -> Callable[[SizedNode], bool]:
     def is_tolerated(taint: Taint) -> bool:
         return (
             taint.effect == "PreferNoSchedule"
-            or taint.key.startswith(_PASSING_TAINTS)
+            or taint.key.startswith(PASSING_TAINTS)
             or any(toleration.tolerates(taint) for toleration in spec.tolerations)
         )
 
