@@ -1,6 +1,7 @@
 """Running `trimtab release`, and the commands that it prints."""
 
 import os
+from functools import partial
 
 from tests.harness.services import eventually, run
 from trimtab.sandbox.install import PROGRAM
@@ -33,6 +34,7 @@ async def paste(sandbox, command):
 
 async def clear_autoscalers(admin):
     """`--all` would meet those of earlier tests, while their namespaces are being deleted."""
-    for each in await admin.items("autoscalers"):
-        await admin.delete("autoscalers", each["metadata"]["namespace"], each["metadata"]["name"])
-    await eventually(lambda: admin.items("autoscalers"), [])
+    for kind in "autoscalers", "sizers":
+        for each in await admin.items(kind):
+            await admin.delete(kind, each["metadata"]["namespace"], each["metadata"]["name"])
+        await eventually(partial(admin.items, kind), [])

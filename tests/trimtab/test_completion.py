@@ -37,6 +37,7 @@ async def home(sandbox, tmp_path_factory):
     await sandbox.admin.apply(
         manifest("v1", "Namespace", "", "tabbing"),
         manifest("trimtab.dev/v1alpha1", "Autoscaler", "tabbing", "checkout", spec=spec),
+        manifest("trimtab.dev/v1alpha1", "Sizer", "tabbing", "cache", spec={"targetRef": target}),
         hpa("tabbing", "cart", {"scaleTargetRef": target, "maxReplicas": 1}),
     )
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -50,6 +51,7 @@ async def home(sandbox, tmp_path_factory):
         (home / "config").write_text(yaml.safe_dump(config))
         yield home
     await sandbox.admin.delete("autoscalers", "tabbing", "checkout")
+    await sandbox.admin.delete("sizers", "tabbing", "cache")
     await sandbox.admin.delete("horizontalpodautoscalers", "tabbing", "cart")
     await sandbox.admin.delete("namespaces", "", "tabbing")
 
@@ -96,6 +98,7 @@ async def press_tab(home, environment):
         pytest.param("check rul", "es.yaml", id="a file"),
         pytest.param("status -n tabb", "ing", id="a namespace"),
         pytest.param("-n tabbing pause ch", "eckout", id="an Autoscaler, with the flag first"),
+        pytest.param("release -n tabbing sizer/c", "ache", id="a Sizer"),
         pytest.param(f"explain --context={ARN} ch", "eckout", id="in the context's namespace"),
         pytest.param("doctor -n tabbing ca", "rt", id="either kind: an HPA"),
         pytest.param("doctor -n tabbing ch", "eckout", id="either kind: an Autoscaler"),

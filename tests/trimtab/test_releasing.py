@@ -15,7 +15,7 @@ from tests.harness.specs import external_metric, query_metric, scaler_spec, sour
 from tests.harness.story import Story
 from trimtab.cli import main
 from trimtab.operating.releasing.api_services import Findings, former_spec, way_back
-from trimtab.operating.releasing.successors import way_to_hpa
+from trimtab.operating.releasing.successors import reference_caution, way_to_hpa
 from trimtab.operating.releasing.workloads import is_asleep
 from trimtab.registration.apis import LABELS, NAME_LABEL, PREVIOUS_SPEC
 from trimtab_core.errors import TrimtabError
@@ -109,6 +109,38 @@ def test_the_hpa_offered_is_said_to_lack_the_forecast():
     advice = way_to_hpa(stored(scaler_spec(LOAD, forecast={})), "")
     assert "but for forecast" in advice.text
     assert "forecast" not in advice.command
+
+
+def by_reference(resource, percent, reference, **more):
+    target = {"type": "Utilization", "averageUtilization": percent, "referenceRequest": reference}
+    kind, field = ("ContainerResource", "containerResource") if more else ("Resource", "resource")
+    return {"type": kind, field: {"name": resource, "target": target, **more}}
+
+
+@pytest.mark.parametrize(
+    ("metric", "value"),
+    [
+        pytest.param(by_reference("cpu", 50, "1"), "500m", id="a pod's CPU"),
+        pytest.param(by_reference("cpu", 33, "10m"), "4m", id="rounded up, so that it adds no replica"),
+        pytest.param(by_reference("memory", 75, "2Gi", container="app"), "1536Mi", id="a container's memory"),
+        pytest.param(by_reference("memory", 70, "1Gi"), "751619277", id="whole bytes"),
+    ],
+)
+def test_a_reference_request_becomes_an_average_value(metric, value):
+    autoscaler = stored(scaler_spec(LOAD, metric))
+    field = "resource" if "resource" in metric else "containerResource"
+    made = json.loads(shlex.split(way_to_hpa(autoscaler, "").command)[2])["spec"]["metrics"]
+    assert made == [
+        LOAD,
+        metric | {field: metric[field] | {"target": {"type": "AverageValue", "averageValue": value}}},
+    ]
+    assert f"AverageValue of {value} for " in reference_caution(autoscaler)
+
+
+def test_whoever_writes_the_successor_is_warned_of_a_reference_request():
+    query = query_metric("up", average="1")
+    assert "adds replicas" in way_to_hpa(stored(scaler_spec(query, by_reference("cpu", 50, "1"))), "").text
+    assert reference_caution(stored(scaler_spec(query))) == ""
 
 
 OURS = {"version": "v1", "service": {"namespace": "trimtab", "name": "trimtab"}, "caBundle": "b3Vycw=="}

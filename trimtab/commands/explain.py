@@ -8,9 +8,9 @@ from trimtab.commands.parameters import Scope, Target, cluster_flags, one_target
 @output_flag
 @cluster_flags
 def explain(scope: Scope, target: Target, output: str | None) -> None:
-    """Tell why a workload has its count, a node stays or goes, or a pod waits.
+    """Tell why a workload has its count or its requests, a node stays or goes, or a pod waits.
 
-    KIND is autoscaler, which is the default, nodegroup, node or pod.
+    KIND is autoscaler, which is the default, sizer, nodegroup, node or pod.
 
     It asks the leader for its latest decision. Failing that, it shows the stored status with its age.
     """

@@ -82,6 +82,7 @@ def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 class Kind(StrEnum):
     AUTOSCALER = "Autoscaler"
+    SIZER = "Sizer"
     NODE_GROUP = "NodeGroup"
     NODE = "Node"
     POD = "Pod"
@@ -93,7 +94,7 @@ class Target(NamedTuple):
     """Empty for all of that kind."""
 
 
-_SCALERS = (Kind.AUTOSCALER, Kind.NODE_GROUP)
+_SCALERS = (Kind.AUTOSCALER, Kind.SIZER, Kind.NODE_GROUP)
 _PLURALS = {f"{kind.lower()}s": kind for kind in _SCALERS}
 _SPELLINGS = {"no": Kind.NODE, "po": Kind.POD} | {
     f"{kind.lower()}{number}{group}": kind
@@ -135,18 +136,21 @@ class _TargetType(click.ParamType):  # type: ignore[type-arg]  # not generic in 
 
 one_target = _TargetType(tuple(Kind), {})
 scaler_target = _TargetType(_SCALERS, _PLURALS)
-"""An Autoscaler or a NodeGroup, or by their plural, all of them."""
+"""An Autoscaler, a Sizer or a NodeGroup, or by their plural, all of them."""
 
 
 def names_or_all(command: Callable[..., None]) -> Callable[..., None]:
     """Reaches the command as `targets`. A whole kind takes `--all`, so that it is never meant by accident."""
 
-    @click.argument("targets", metavar="[NAME | nodegroup/NAME]...", nargs=-1, type=scaler_target)
+    @click.argument(
+        "targets", metavar="[NAME | sizer/NAME | nodegroup/NAME]...", nargs=-1, type=scaler_target
+    )
     @click.option(
         "--all",
         "everything",
         is_flag=True,
-        help="Every Autoscaler in the namespace, or with -A, anywhere. `nodegroups --all` is every group.",
+        help="Every Autoscaler in the namespace, or with -A, anywhere. `sizers --all` is the same for "
+        "Sizers, and `nodegroups --all` is every group.",
     )
     @functools.wraps(command)
     def with_targets(targets: tuple[Target, ...], everything: bool, **rest: Any) -> None:

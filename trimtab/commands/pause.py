@@ -33,11 +33,15 @@ def pause(
     scale_down_only: bool,
     seconds: float | None,
 ) -> None:
-    """Hold a workload's count, or a node group's size.
+    """Hold a workload's count or its requests, or a node group's size.
 
     It sets annotations, which outrank the spec and survive a GitOps sync. A new pause replaces the old one.
-    Any pause of a node group also aborts its drains.
+    Any pause of a node group also aborts its drains. A paused Sizer changes no pod, so a new one gets its
+    template's requests.
     """
+    if (replicas is not None or scale_down_only) and any(target.kind is Kind.SIZER for target in targets):
+        flag = "--scale-down-only is not for Sizers" if scale_down_only else "--replicas is for Autoscalers"
+        raise click.UsageError(f"{flag}. A paused Sizer changes no pod. To bound it, set minAllowed.")
     if replicas is not None and any(target.kind is Kind.NODE_GROUP for target in targets):
         raise click.UsageError(
             "--replicas is for Autoscalers. To size a node group, set minSize and maxSize."

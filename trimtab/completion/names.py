@@ -17,9 +17,10 @@ from trimtab_core.kube.objects import Named
 from trimtab_core.kube.resources import HPAS, NAMESPACES, NODES, PODS
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 from trimtab_scaler.resources.node_group import NODE_GROUPS
+from trimtab_scaler.resources.sizer import SIZERS
 
 _PATIENCE_SECONDS = 2
-_RESOURCES = {each.kind: each for each in (AUTOSCALERS, HPAS, NODE_GROUPS, NODES, PODS, NAMESPACES)}
+_RESOURCES = {each.kind: each for each in (AUTOSCALERS, HPAS, SIZERS, NODE_GROUPS, NODES, PODS, NAMESPACES)}
 
 
 def object_names(scope: Scope, kinds: Iterable[str]) -> set[str]:

@@ -1,13 +1,13 @@
 """`trimtab explain`: getting the leader's latest decision."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from trimtab.commands.parameters import Kind, Target
 from trimtab.operating.explanation import explanation
-from trimtab.operating.leader import ANSWER_SECONDS, ask_leader
+from trimtab.operating.leader import ANSWER_SECONDS, ask_leader, has_leader
 from trimtab.operating.node_explanation import (
     find_node,
     group_explanation,
@@ -16,8 +16,9 @@ from trimtab.operating.node_explanation import (
 )
 from trimtab.operating.output import Table, print_data
 from trimtab.operating.pod_explanation import GROWTH_REASONS, Event, PodReport, find_waiting, why_not_waiting
-from trimtab.operating.report import AutoscalerReport, GroupReport, Report
+from trimtab.operating.report import REPORTS, GroupReport, Report
 from trimtab.operating.sections import Rows, liveness
+from trimtab.operating.sizer_explanation import sizer_explanation
 from trimtab.operating.store import Store, Stores
 from trimtab_core.kube.cache import list_objects
 from trimtab_core.kube.client import KubeError
@@ -28,26 +29,28 @@ ReportT = TypeVar("ReportT", bound=Report[Any])
 Explained = tuple[Rows, dict[str, Any]]
 """In words, and as data."""
 
+_IN_WORDS: dict[Kind, Callable[[Any, str | None], Rows]] = {
+    Kind.AUTOSCALER: explanation,
+    Kind.SIZER: sizer_explanation,
+    Kind.NODE_GROUP: group_explanation,
+}
+
 
 async def show_explanation(stores: Stores, target: Target, form: str | None) -> None:
-    explain = {Kind.AUTOSCALER: _autoscaler, Kind.NODE_GROUP: _group, Kind.NODE: _node, Kind.POD: _pod}
-    rows, data = await explain[target.kind](stores, target.name)
+    if target.kind in _IN_WORDS:
+        rows, data = await _own(stores, target)
+    else:
+        rows, data = await {Kind.NODE: _node, Kind.POD: _pod}[target.kind](stores, target.name)
     if form:
         print_data(data, form)
     else:
         Table().print(rows)
 
 
-async def _autoscaler(stores: Stores, name: str) -> Explained:
-    store = stores.of(Kind.AUTOSCALER)
-    report, why_stored = await _refresh(store, await store.find_one(name), AutoscalerReport)
-    return explanation(report, why_stored), report.data() | liveness(why_stored)
-
-
-async def _group(stores: Stores, name: str) -> Explained:
-    store = stores.of(Kind.NODE_GROUP)
-    report, why_stored = await _refresh(store, await store.find_one(name), GroupReport)
-    return group_explanation(report, why_stored), report.data() | liveness(why_stored)
+async def _own(stores: Stores, target: Target) -> Explained:
+    store = stores.of(target.kind)
+    report, why_stored = await _refresh(store, await store.find_one(target.name), REPORTS[target.kind])
+    return _IN_WORDS[target.kind](report, why_stored), report.data() | liveness(why_stored)
 
 
 async def _node(stores: Stores, name: str) -> Explained:
@@ -100,12 +103,13 @@ async def _refresh_groups(stores: Stores, groups: Sequence[Stored]) -> list[tupl
 
 async def _refresh(store: Store, stored: Stored, kind: type[ReportT]) -> tuple[ReportT, str | None]:
     """The newest object, and if its status is not the leader's answer, why."""
-    why_stored = None
+    why_stored, question = None, f"Is `trimtab serve` running its {kind.role} role?"
     try:
-        stored, answered = await ask_leader(store, stored)
-        if not answered:
-            question = f"Is `trimtab serve` running its {kind.role} role?"
-            why_stored = f"no leader answered in {ANSWER_SECONDS:g} s. {question}"
+        if kind.is_dated:
+            stored, answered = await ask_leader(store, stored)
+            why_stored = None if answered else f"no leader answered in {ANSWER_SECONDS:g} s. {question}"
+        elif not await has_leader(store, kind.role):
+            why_stored = f"no leader holds the Lease. {question}"
     except KubeError as error:
         if error.code == 404:
             raise

@@ -1,15 +1,40 @@
-"""Waiting for a leader that may not be there. It answers through status."""
+"""Waiting for a leader that may not be there. It answers through status, and shows itself by its Lease."""
 
 import secrets
 from collections.abc import Callable
+from datetime import datetime
 
 from trimtab.operating.store import Store
-from trimtab_core.kube.objects import key_of
+from trimtab_core.kube.cache import list_objects
+from trimtab_core.kube.objects import Naming, Slim, key_of
+from trimtab_core.kube.resources import LEASES
 from trimtab_scaler.resources.autoscaler import REFRESH
 from trimtab_scaler.resources.stored import Stored
 
 ANSWER_SECONDS = 3.0
 _POLL_SECONDS = 0.1
+
+
+class _Tenure(Slim, frozen=True):
+    holder_identity: str = ""
+    renew_time: datetime | None = None
+    lease_duration_seconds: int = 0
+
+    def is_held(self, now: float) -> bool:
+        end = self.renew_time.timestamp() + self.lease_duration_seconds if self.renew_time else 0
+        return bool(self.holder_identity) and now < end
+
+
+class _Lease(Slim, frozen=True):
+    metadata: Naming
+    spec: _Tenure = _Tenure()
+
+
+async def has_leader(store: Store, role: str) -> bool:
+    """Only the service's settings say which namespace the Lease is in."""
+    only = {"fieldSelector": f"metadata.name=trimtab-{role}"}
+    leases = await list_objects(store.kube, LEASES.path(), _Lease, only)
+    return any(lease.spec.is_held(store.clock.now()) for lease in leases)
 
 
 async def wait_for(

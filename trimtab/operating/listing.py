@@ -6,9 +6,10 @@ from typing import Any
 
 from trimtab.commands.parameters import Kind, Target
 from trimtab.operating.output import Row, Table, print_data, remark, say
-from trimtab.operating.report import REPORTS, Report
+from trimtab.operating.report import REPORTS, SIDE_KINDS, Report
 from trimtab.operating.store import Store, Stores
 from trimtab_core.kube.cache import WatchCache
+from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import key_of
 from trimtab_core.serving import background
 from trimtab_scaler.resources.stored import Stored
@@ -18,27 +19,40 @@ _AUTOSCALERS = (Target(Kind.AUTOSCALER),)
 
 
 async def show_status(stores: Stores, targets: Sequence[Target], form: str | None) -> None:
-    found: dict[str, list[Stored] | None] = {}
-    for store, names in stores.named_by(targets or _AUTOSCALERS):
-        found[store.resource.kind] = await store.find(names)
-        if not found[store.resource.kind]:
-            remark(store.none_found)
-    if not targets:
-        found[Kind.NODE_GROUP] = await stores.visible_groups()
+    found = await (_named(stores, targets) if targets else _everything(stores))
     reports = {
-        Kind(kind): [REPORTS[kind].of(stored, stores.clock.now()) for stored in objects]
+        kind: [REPORTS[kind].of(stored, stores.clock.now()) for stored in objects]
         for kind, objects in found.items()
         if objects
     }
     if form:
-        items, groups = ([r.data() for r in reports.get(kind, ())] for kind in map(Kind, REPORTS))
-        print_data({"items": items} | ({"nodeGroups": groups} if groups else {}), form)
+        lists = {REPORTS[kind].listed_under: [r.data() for r in listed] for kind, listed in reports.items()}
+        print_data({"items": [], **lists}, form)
         return
     for number, (kind, listed) in enumerate(reports.items()):
         if number:
             say("")
         store = stores.of(kind)
         _table(store).print(_row(report, store) for report in listed)
+
+
+async def _named(stores: Stores, targets: Sequence[Target]) -> dict[Kind, list[Stored]]:
+    found = {}
+    for store, names in stores.named_by(targets):
+        found[Kind(store.resource.kind)] = objects = await store.find(names)
+        if not objects:
+            remark(store.none_found)
+    return found
+
+
+async def _everything(stores: Stores) -> dict[Kind, list[Stored]]:
+    others = {kind: await stores.visible(kind) for kind in SIDE_KINDS}
+    try:
+        return await _named(stores, _AUTOSCALERS) | others
+    except KubeError as error:
+        if error.code != 404 or not any(others.values()):  # each role needs only its own CRD
+            raise
+        return others
 
 
 async def watch_status(stores: Stores, targets: Sequence[Target], form: str | None) -> None:

@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from trimtab.commands.parameters import Kind, Target
 from trimtab.operating.output import remark, say
 from trimtab.operating.phrases import pause_in_full
-from trimtab.operating.releasing.owners import unmark_owners
-from trimtab.operating.report import REPORTS
+from trimtab.operating.releasing.owners import is_webhook_released, unmark_owners
+from trimtab.operating.report import REPORTS, SIDE_KINDS
 from trimtab.operating.store import Chosen, Store, Stores
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeError
-from trimtab_core.mode import Mode
 from trimtab_core.times import format_time
 from trimtab_scaler.resources.pause import (
     PAUSED,
@@ -53,8 +52,10 @@ async def set_pause(
     now = math.ceil(stores.clock.now())
     pause = Pause(scale_down_only, replicas, None if seconds is None else now + math.ceil(seconds))
     for store, stored in chosen:
-        if stored.spec.get("mode") == Mode.OBSERVE:
-            remark(f"{store.title(stored)} is in Observe mode, where it changes nothing, paused or not.")
+        if (report := REPORTS[store.resource.kind].of(stored, now)).is_passive:
+            remark(
+                f"{store.title(stored)} is in {report.mode} mode, where it changes nothing, paused or not."
+            )
         elif is_released(stored.metadata.annotations):
             remark(f"{store.title(stored)} is released, so trimtab changes nothing, paused or not.")
 
@@ -62,13 +63,16 @@ async def set_pause(
         return f": {pause_in_full(pause, now, REPORTS[store.resource.kind].pause_holds)}"
 
     await _annotate_each(chosen, annotations_for(pause), "paused", effect)
-    if await _groups_left_out(stores, targets):
-        remark("Node groups were left as they are. `trimtab pause nodegroups --all` pauses those.")
+    if _has_sizer(chosen):
+        remark("Meanwhile, a new pod gets its template's requests, even a size that was OOM-killed.")
+    for store, _ in await _left_out(stores, targets):
+        remark(
+            f"{_plural(store).capitalize()} were left as they are. {_for_all('pause', store)} pauses those."
+        )
 
 
 async def end_pause(stores: Stores, targets: Sequence[Target]) -> None:
-    is_cluster = not stores.namespace and Target(Kind.AUTOSCALER) in targets
-    had_owners = is_cluster and await unmark_owners(stores)
+    had_owners = not stores.namespace and await unmark_owners(stores, targets)
     try:
         chosen, missing = await stores.choose(targets)
     except KubeError as error:
@@ -85,8 +89,13 @@ async def end_pause(stores: Stores, targets: Sequence[Target]) -> None:
     elif chosen and not paused:
         remark(f"No {_kinds(chosen, ' or ')} was paused.")
     await _annotate_each(paused, _NO_PAUSE, "resumed")
-    if any(map(_has_pause, await _groups_left_out(stores, targets))):
-        remark("Some node groups are still paused. `trimtab resume nodegroups --all` resumes those.")
+    if _has_sizer(paused) and await is_webhook_released(stores):
+        remark(
+            "The webhook is still released, so new pods are not sized. Run: trimtab resume sizers --all -A"
+        )
+    for store, objects in await _left_out(stores, targets):
+        if any(map(_has_pause, objects)):
+            remark(f"Some {_plural(store)} are still paused. {_for_all('resume', store)} resumes those.")
 
 
 def _has_pause(stored: Stored) -> bool:
@@ -97,11 +106,26 @@ def _kinds(chosen: Chosen, joint: str) -> str:
     return joint.join(dict.fromkeys(store.resource.kind for store, _ in chosen))
 
 
-async def _groups_left_out(stores: Stores, targets: Sequence[Target]) -> list[Stored]:
-    """`--all -A` reads as if it meant everything."""
-    if stores.namespace or list(targets) != [Target(Kind.AUTOSCALER)]:
+def _has_sizer(chosen: Chosen) -> bool:
+    return any(store.resource.kind == Kind.SIZER for store, _ in chosen)
+
+
+async def _left_out(stores: Stores, targets: Sequence[Target]) -> list[tuple[Store, list[Stored]]]:
+    """`--all` reads as if it meant everything in the namespace, and with -A, in the cluster."""
+    if Target(Kind.AUTOSCALER) not in targets:
         return []
-    return await stores.visible_groups() or []
+    kinds = (kind for kind in SIDE_KINDS if Target(kind) not in targets)
+    within = [kind for kind in kinds if stores.of(kind).namespace == stores.namespace]
+    return [(stores.of(kind), found) for kind in within if (found := await stores.visible(kind))]
+
+
+def _plural(store: Store) -> str:
+    return REPORTS[store.resource.kind].plural
+
+
+def _for_all(command: str, store: Store) -> str:
+    where = " -A" if store.spans_namespaces else store.namespace and f" -n {store.namespace}"
+    return f"`trimtab {command} {store.resource.plural} --all{where}`"
 
 
 async def _annotate_each(

@@ -1,7 +1,8 @@
-"""Times, counts and pauses in words."""
+"""Times, amounts and pauses in words."""
 
 from datetime import datetime
 
+from trimtab_core.quantities import format_milli
 from trimtab_core.times import format_time
 from trimtab_scaler.resources.pause import Pause
 
@@ -26,6 +27,11 @@ def ago(time: datetime, now: float) -> str:
 def moment(unix_time: float, now: float) -> str:
     distance = f"in {span(unix_time - now)}" if unix_time > now else f"{span(now - unix_time)} ago"
     return f"{format_time(unix_time)} ({distance})"
+
+
+def amount(resource: str, milli: int) -> str:
+    """Of a request, where 0 is none."""
+    return format_milli(milli, binary=resource == "memory") if milli else "none"
 
 
 def pause_in_full(pause: Pause, now: float, subject: str) -> str:

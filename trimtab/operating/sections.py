@@ -5,7 +5,6 @@ from typing import Any
 
 from trimtab.operating.phrases import pause_in_full, span
 from trimtab.operating.report import Report
-from trimtab_core.mode import Mode
 from trimtab_core.times import format_time
 from trimtab_scaler.resources.fields import Condition
 
@@ -20,9 +19,7 @@ def labelled(sections: Mapping[str, Iterable[str]]) -> Rows:
 
 
 def mode(report: Report[Any]) -> str:
-    return f"{report.mode} mode" + (
-        ": it decides, and changes nothing" if report.mode == Mode.OBSERVE else ""
-    )
+    return f"{report.mode} mode" + (": it decides, and changes nothing" if report.is_passive else "")
 
 
 def paused(report: Report[Any]) -> dict[str, list[str]]:
@@ -34,10 +31,12 @@ def freshness(report: Report[Any], why_stored: str | None) -> Iterator[str]:
     """`why_stored` is None for the leader's answer."""
     if report.unreadable:
         yield "the status cannot be read by this version of trimtab. -o yaml shows it as it is"
-    elif why_stored is None:
+    elif why_stored is None and report.is_dated:
         yield "just now, by the leader"
     elif not report.stored.status:
         yield f"never: this {report.kind} has no status yet"
+    elif why_stored is None:
+        yield "by the leader, which is running, and writes each change"
     else:
         age = "at an unknown time" if report.age_seconds is None else f"{span(report.age_seconds)} ago"
         yield f"{age}. This is the stored status"

@@ -14,9 +14,11 @@ from trimtab_core.kube.objects import Named, key_of
 from trimtab_core.kube.resources import NODES, PODS, Resource
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 from trimtab_scaler.resources.node_group import NODE_GROUPS
+from trimtab_scaler.resources.sizer import SIZERS
 from trimtab_scaler.resources.stored import Stored
 
-_RESOURCES = {Kind(resource.kind): resource for resource in (AUTOSCALERS, NODE_GROUPS, NODES, PODS)}
+_RESOURCES = {Kind(resource.kind): resource for resource in (AUTOSCALERS, SIZERS, NODE_GROUPS, NODES, PODS)}
+_WORKLOAD_FIELDS = {AUTOSCALERS: "scaleTargetRef", SIZERS: "targetRef"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,8 +138,8 @@ class Store:
 
     async def _suggestion(self, name: str) -> str:
         with suppress(KubeError):  # a suggestion is not worth asking for more rights
-            for stored in await self.find() if self.resource is AUTOSCALERS else ():
-                if stored.spec.get("scaleTargetRef", {}).get("name") == name:
+            for stored in await self.find() if self.resource in _WORKLOAD_FIELDS else ():
+                if stored.spec.get(_WORKLOAD_FIELDS[self.resource], {}).get("name") == name:
                     return f"Did you mean {stored.metadata.name!r}?"
             nearby = await list_objects(self.kube, self.resource.path(self.namespace), Named, {})
             if close := get_close_matches(name, [each.metadata.name for each in nearby], 1):
@@ -168,18 +170,28 @@ class Stores:
 
     async def choose(self, targets: Sequence[Target]) -> tuple[Chosen, str]:
         """Every name is checked before anything is written. The words tell of kinds that have no objects."""
-        chosen, missing = [], []
-        for store, names in self.named_by(targets):
-            found = [await store.find_one(n) for n in dict.fromkeys(names)] if names else await store.find()
+        chosen, missing, uninstalled = [], [], []
+        kinds = self.named_by(targets)
+        for store, names in kinds:
+            try:
+                found = (
+                    [await store.find_one(n) for n in dict.fromkeys(names)] if names else await store.find()
+                )
+            except KubeError as error:
+                # One command for all of several kinds serves in a cluster that has only some.
+                uninstalled.append(store)
+                if names or error.code != 404 or len(uninstalled) == len(kinds):
+                    raise
+                found = []
             chosen += [(store, stored) for stored in found]
             missing += [] if found else [store.none_found]
         return chosen, " ".join(missing)
 
-    async def visible_groups(self) -> list[Stored] | None:
-        """For where they are a side matter. None if this person may not list them."""
+    async def visible(self, kind: Kind) -> list[Stored]:
+        """For where they are a side matter: none if there is no CRD, or this person may not list them."""
         try:
-            return await self.of(Kind.NODE_GROUP).find()
+            return await self.of(kind).find()
         except KubeError as error:
             if error.code not in (403, 404):
                 raise
-            return None if error.code == 403 else []
+            return []

@@ -54,9 +54,12 @@ class Ledger:
         return self.entries[-1]
 
     def kubectl(self, *arguments: str) -> str:
-        """A command for the cluster that was released, which need not be kubectl's current one."""
+        return self.command("kubectl", *arguments)
+
+    def command(self, program: str, *arguments: str) -> str:
+        """For the cluster that was released, which need not be kubectl's current one."""
         where = {"kubeconfig": self.scope.kubeconfig, "context": self.scope.context}
-        return shlex.join(["kubectl", *(f"--{k}={v}" for k, v in where.items() if v), *arguments])
+        return shlex.join([program, *(f"--{k}={v}" for k, v in where.items() if v), *arguments])
 
     def print(self, form: str | None) -> None:
         entries = [entry for entry in self.entries if entry.done or entry.advice or entry.errors]
