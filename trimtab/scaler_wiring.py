@@ -4,8 +4,10 @@ small."""
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from trimtab.registration.webhook import webhook_roles
+from trimtab.registration.webhook_registrar import WebhookRegistrar
 from trimtab.rule_reader import RuleReader
-from trimtab.settings import NodeSettings, Settings, SizingSettings
+from trimtab.settings import NodeSettings, Settings
 from trimtab_adapter.rules.builtin import cadvisor_rules
 from trimtab_adapter.rules.catalog import Catalog
 from trimtab_adapter.rules.values import RuleValues
@@ -13,7 +15,7 @@ from trimtab_core.budget import Budget
 from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
-from trimtab_core.runtime import Leadership, Runtime
+from trimtab_core.runtime import Leadership, Role, Runtime
 from trimtab_scaler.alerts.inbox import AlertInbox
 from trimtab_scaler.nodes.role import NodeOptions, NodesRole
 from trimtab_scaler.nodes.state import Policy
@@ -22,6 +24,7 @@ from trimtab_scaler.providers.loading import load_provider
 from trimtab_scaler.providers.protocol import Host
 from trimtab_scaler.replicas.role import ReplicaOptions, ReplicaSources, ReplicasRole
 from trimtab_scaler.replicas.rules import Defaults
+from trimtab_scaler.sizing.decide import Pace
 from trimtab_scaler.sizing.role import SizingOptions, SizingRole
 
 
@@ -111,9 +114,16 @@ async def nodes_role(
     return NodesRole(runtime, leadership, providers, prometheus, options)
 
 
-def sizing_role(
-    runtime: Runtime, settings: SizingSettings, prometheus: PrometheusClient, *, period_seconds: float
-) -> SizingRole:
-    return SizingRole(
-        runtime, prometheus, SizingOptions(period_seconds, settings.refresh, settings.history_budget)
+def sizing_roles(
+    runtime: Runtime, settings: Settings, prometheus: PrometheusClient, address: str, *, period_seconds: float
+) -> dict[str, Role]:
+    """The controller, and the webhook if there is one."""
+    chosen = settings.sizing
+    pace = Pace(chosen.settle_time, chosen.resize_time)
+    sizing = SizingRole(
+        runtime, prometheus, SizingOptions(period_seconds, chosen.refresh, chosen.history_budget, pace)
     )
+    webhook = webhook_roles(runtime, sizing, settings.admission, address)
+    if registrar := next((role for role in webhook.values() if isinstance(role, WebhookRegistrar)), None):
+        sizing.admission_fault = lambda: registrar.fault
+    return {"sizing": sizing, **webhook}

@@ -123,12 +123,10 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
             runtime, settings.nodes, prometheus, host, stack, period_seconds=period
         )
     if prometheus and "sizing" in options.roles:
-        from trimtab.registration.webhook import webhook_roles
-        from trimtab.scaler_wiring import sizing_role
+        from trimtab.scaler_wiring import sizing_roles
 
-        sizing = sizing_role(runtime, settings.sizing, prometheus, period_seconds=period)
-        roles["sizing"] = sizing
-        roles |= webhook_roles(runtime, sizing, settings.admission, options.adapter.bind_address)
+        address = options.adapter.bind_address
+        roles |= sizing_roles(runtime, settings, prometheus, address, period_seconds=period)
     return roles
 
 

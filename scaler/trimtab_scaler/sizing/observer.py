@@ -1,7 +1,7 @@
 """The watches behind sizing. Every replica keeps them, since every replica answers the webhook."""
 
 import asyncio
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache, first_fault
 from trimtab_core.kube.client import KubeClient
 from trimtab_core.kube.objects import KubeObject, Metadata, MetadataOnly, OwnerReference
-from trimtab_core.kube.resources import NODES, PODS
+from trimtab_core.kube.resources import NODES, PODS, group_of
 from trimtab_scaler.fitting.objects import (
     LIMIT_RANGES,
     RESOURCE_QUOTAS,
@@ -36,7 +36,7 @@ def _by_controller(item: MetadataOnly | SizedPod) -> Iterator[Hashable]:
         yield item.metadata.namespace, owner.kind, owner.name
 
 
-def _by_target_ref(sizer: Stored) -> Iterator[Hashable]:
+def by_target_ref(sizer: Stored) -> Iterator[Hashable]:
     target = sizer.spec.get("targetRef") or {}
     yield sizer.metadata.namespace, target.get("kind"), target.get("name")
 
@@ -44,7 +44,7 @@ def _by_target_ref(sizer: Stored) -> Iterator[Hashable]:
 class Caches:
     def __init__(self, kube: KubeClient, clock: Clock) -> None:
         watch = partial(WatchCache[Any], kube, clock=clock)
-        self.sizers: WatchCache[Stored] = watch(SIZERS, Stored, index=_by_target_ref)
+        self.sizers: WatchCache[Stored] = watch(SIZERS, Stored, index=by_target_ref)
         self.pods: WatchCache[SizedPod] = watch(PODS, SizedPod, index=_by_controller)
         self.parents: dict[str, WatchCache[MetadataOnly]] = {
             each.kind: watch(each, MetadataOnly, index=_by_controller) for each in PARENTS
@@ -107,6 +107,17 @@ class Caches:
         )
         return sorted(aimed, key=lambda sizer: sizer.metadata.seniority)
 
+    def older_sizer(self, sizer: Stored, ref: ObjectReference) -> str | None:
+        group = group_of(ref.api_version)
+        rivals = (
+            other.metadata
+            for other in self.sizers.lookup((sizer.metadata.namespace, ref.kind, ref.name))
+            if other.metadata.deletion_timestamp is None
+            and len({group, group_of(other.spec["targetRef"].get("apiVersion", ""))} - {"", "extensions"}) < 2
+        )
+        oldest = min(rivals, key=lambda metadata: metadata.seniority, default=sizer.metadata)
+        return None if oldest.name == sizer.metadata.name else oldest.name
+
     def pods_of(self, namespace: str, ref: ObjectReference) -> list[SizedPod]:
         """Finished and terminating ones too."""
         target = namespace, ref.kind, ref.name
@@ -126,6 +137,21 @@ class Caches:
     def room_for(self, namespace: str, spec: SizedSpec, *, replacing: bool = False) -> Room:
         ranges, quotas = self.limit_ranges.lookup(namespace), self.quotas.lookup(namespace)
         return room_for(spec, ranges, quotas, self.nodes.values(), replacing=replacing)
+
+    def rooms_of(self, pods: Iterable[SizedPod]) -> Iterator[tuple[SizedPod, Room]]:
+        """Pods of one template share a walk over the nodes. A DaemonSet's can be only where they are."""
+        shared: dict[Hashable, Room] = {}
+        for pod in pods:
+            namespace, owner = pod.metadata.namespace, pod.metadata.controller
+            node = self.nodes.get("", pod.spec.node_name)
+            if owner and owner.kind == "DaemonSet":
+                ranges, quotas = self.limit_ranges.lookup(namespace), self.quotas.lookup(namespace)
+                yield pod, room_for(pod.spec, ranges, quotas, [node] if node else [])
+                continue
+            template = owner, pod.metadata.labels.get("controller-revision-hash")
+            if template not in shared:
+                shared[template] = self.room_for(namespace, pod.spec)
+            yield pod, shared[template]._replace(own_node=node)
 
     def claims_on(self, namespace: str, ref: ObjectReference) -> Claims:
         target, installed = (namespace, ref.kind, ref.name), self._installed()

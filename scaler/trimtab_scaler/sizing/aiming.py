@@ -1,0 +1,182 @@
+"""What a Sizer wants of its pods, and whether it may have it. Pure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trimtab_core.errors import TrimtabError
+from trimtab_core.quantities import stored_milli
+from trimtab_scaler.fitting.fit import Wish, wish_for
+from trimtab_scaler.fitting.objects import SizedPod, oom_kills
+from trimtab_scaler.resources.conditions import Finding
+from trimtab_scaler.resources.pause import Pause
+from trimtab_scaler.resources.sizer import MAX_CONTAINERS, SizerSpec, SizerStatus, SizingMode
+from trimtab_scaler.sizing.claims import Claims
+from trimtab_scaler.sizing.recommending import recommend
+from trimtab_scaler.sizing.usage import Recommendation, Usage
+
+RECOMMENDING = "Recommending"
+APPLYING = "Applying"
+_NO_PODS = "NoPods"
+_NO_SAMPLES = Usage(np.empty(0, np.float32), np.empty(0, np.float32))
+
+Reading = Mapping[str, Usage] | TrimtabError
+"""One read of a workload's history, by container."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    spec: SizerSpec
+    generation: int
+    status: SizerStatus
+    """As it was last saved. It is the Sizer's whole memory."""
+    pods: Sequence[SizedPod]
+    """Finished and terminating ones too."""
+    reading: Reading | None = None
+    """None between reads."""
+    claims: Claims = Claims()  # noqa: RUF009
+    older_sizer: str | None = None
+    pause: Pause | None = None
+
+    @property
+    def reference(self) -> str:
+        return f"{self.spec.target_ref.kind}/{self.spec.target_ref.name}"
+
+    @property
+    def saved(self) -> SizerStatus:
+        """What was learned of another workload says nothing of this one."""
+        return self.status if self.status.reference == self.reference else SizerStatus()
+
+
+@dataclass(frozen=True, slots=True)
+class Aim:
+    recommendations: Mapping[str, Recommendation]
+    wish: Wish
+    recommending: Finding
+    applying: Finding
+    new_kills: Mapping[str, int]
+    """OOM kills at more memory than was known."""
+    may_shrink: bool
+    """Only while the last read of history bears the sizes out."""
+
+
+def aim(seen: Observation) -> Aim:
+    previous = _previous(seen)
+    histories = seen.reading if isinstance(seen.reading, Mapping) else {}
+    kills = [oom_kills(pod) for pod in seen.pods]
+    recommendations = {
+        name: _advanced(last, histories.get(name), max((each.get(name, 0) for each in kills), default=0))
+        for name, last in previous.items()
+    }
+    new_kills = {
+        name: each.oom_killed_at
+        for name, each in recommendations.items()
+        if each.oom_killed_at > previous[name].oom_killed_at
+    }
+    rival = _rival(seen)
+    wish = Wish() if rival else wish_for(seen.spec, recommendations, seen.claims.left_alone)
+    recommending = _recommending(seen, recommendations)
+    applying = rival or _applying(seen, wish, recommending)
+    return Aim(recommendations, wish, recommending, applying, new_kills, recommending.holds)
+
+
+def only_raising(wish: Wish, pod: SizedPod) -> Wish:
+    present = {container.name: container.resources.requests for container in pod.spec.running_containers}
+    targets = {
+        name: {r: milli for r, milli in targets.items() if milli >= stored_milli(present[name].get(r, "0"))}
+        for name, targets in wish.targets.items()
+        if name in present
+    }
+    return replace(wish, targets=targets)
+
+
+def _previous(seen: Observation) -> dict[str, Recommendation]:
+    """For the containers that the pods have, or with no pod, those that they had."""
+
+    def milli(quantity: str | None) -> int | None:
+        return stored_milli(quantity) if quantity else None
+
+    saved = {
+        each.name: Recommendation(
+            milli(each.recommended.cpu),
+            milli(each.recommended.memory),
+            each.history_seconds,
+            milli(each.oom_killed_at) or 0,
+        )
+        for each in seen.saved.containers
+    }
+    names = sorted({c.name for pod in seen.pods for c in pod.spec.running_containers} or saved)
+    return {name: saved.get(name, Recommendation()) for name in names[:MAX_CONTAINERS]}
+
+
+def _advanced(last: Recommendation, usage: Usage | None, killed_at: int) -> Recommendation:
+    if usage is None and killed_at <= last.oom_killed_at:
+        return last
+    known = usage or _NO_SAMPLES
+    new = recommend(known._replace(oom_killed_at=max(known.oom_killed_at, killed_at)), last)
+    if new.history_seconds:
+        return new._replace(cpu=new.cpu or last.cpu, memory=new.memory or last.memory)
+    memory = max(last.memory or 0, new.memory or 0) or None
+    return last._replace(memory=memory, oom_killed_at=new.oom_killed_at)
+
+
+def _recommending(seen: Observation, recommendations: Mapping[str, Recommendation]) -> Finding:
+    has_sizes = any(each.cpu or each.memory for each in recommendations.values())
+    kept = ". The last sizes stand, and no running pod shrinks" if has_sizes else ""
+
+    def lacking(reason: str, message: str) -> Finding:
+        return Finding(RECOMMENDING, False, reason, message + kept)
+
+    if not recommendations:
+        return lacking(_NO_PODS, f"{seen.reference} has no pod. If it should have, check targetRef")
+    if seen.reading is None:
+        last = next((c for c in seen.saved.conditions if c.type == RECOMMENDING), None)
+        if last is None or last.reason == _NO_PODS:
+            return Finding(RECOMMENDING, False, "ReadingHistory", "its history is being read")
+        return Finding(RECOMMENDING, last.status == "True", last.reason, last.message)
+    if isinstance(seen.reading, TrimtabError):
+        return lacking("HistoryFailed", f"its history cannot be read: {seen.reading}")
+    # Without the last sizes and the kills, to see what this history alone supports.
+    alone = {name: recommend(usage._replace(oom_killed_at=0)) for name, usage in seen.reading.items()}
+    if not any(each.history_seconds for each in alone.values()):
+        return lacking(
+            "NoHistory",
+            "Prometheus has no container_cpu_usage_seconds_total or container_memory_working_set_bytes for "
+            "its pods. Check that it scrapes the kubelets' cAdvisor",
+        )
+    if not any(each.cpu or each.memory for each in alone.values()):
+        return lacking("NotEnoughData", "there is not enough data yet")
+    short = sorted(name for name, each in alone.items() if not (each.cpu and each.memory))
+    message = "there is enough history" + (f", but not for all of {', '.join(short)}" if short else "")
+    return Finding(RECOMMENDING, True, "EnoughHistory", message)
+
+
+def _rival(seen: Observation) -> Finding | None:
+    if seen.claims.vpa:
+        message = (
+            f"standing back: the VerticalPodAutoscaler {seen.claims.vpa} manages {seen.reference}. "
+            "Delete it, or set its updateMode to Off"
+        )
+        return Finding(APPLYING, False, "ConflictingVPA", message)
+    if seen.older_sizer:
+        message = (
+            f"standing back: the older Sizer {seen.older_sizer} has the same target. Delete one of the two"
+        )
+        return Finding(APPLYING, False, "ConflictingSizer", message)
+    return None
+
+
+def _applying(seen: Observation, wish: Wish, recommending: Finding) -> Finding:
+    mode = seen.spec.mode
+    if seen.pause:
+        words = replace(seen.pause, scale_down_only=False).in_words("each request")
+        return Finding(APPLYING, False, seen.pause.reason, words)
+    if mode is SizingMode.RECOMMEND:
+        return Finding(APPLYING, False, mode, "the mode is Recommend, so no pod is changed")
+    if wish.targets:
+        reach = "new and running pods" if mode is SizingMode.IN_PLACE else "new pods"
+        return Finding(APPLYING, True, mode, f"the target is for {reach}")
+    if recommending.holds:
+        return Finding(APPLYING, False, "LeftAlone", "; ".join(map(str, wish.notes)))
+    return Finding(APPLYING, False, recommending.reason, recommending.message)

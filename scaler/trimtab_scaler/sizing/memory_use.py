@@ -1,0 +1,35 @@
+"""What some pods' containers hold in memory now."""
+
+import math
+from collections.abc import Sequence
+
+import structlog
+
+from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.promql import Matcher, any_of
+
+log = structlog.get_logger()
+
+_PODS_A_QUERY = 50
+_WINDOW = "2m"
+"""An older sample is no reading."""
+
+
+async def read_memory_use(
+    client: PrometheusClient, namespace: str, pods: Sequence[str]
+) -> dict[str, dict[str, int]]:
+    """Each one's peak of late, by pod and container. A failed or partial answer gives none."""
+    use: dict[str, dict[str, int]] = {}
+    for start in range(0, len(pods), _PODS_A_QUERY):
+        named = Matcher("pod", "=~", any_of(pods[start : start + _PODS_A_QUERY]))
+        selector = f'{Matcher("namespace", "=", namespace)},{named},container!=""'
+        peaks = f"max_over_time(container_memory_working_set_bytes{{{selector}}}[{_WINDOW}])"
+        answer = await client.instant(f"max by (pod, container) ({peaks})")
+        if answer.problem:
+            log.warning("cannot measure pods' memory", namespace=namespace, error=answer.problem)
+            break
+        for sample in answer.items:
+            if (labels := sample.labels) and 0 < sample.value < math.inf:
+                held = use.setdefault(labels.get("pod", ""), {})
+                held[labels.get("container", "")] = math.ceil(sample.value) * 1000
+    return use

@@ -1,0 +1,51 @@
+"""When history is read."""
+
+import asyncio
+
+import pytest
+
+from trimtab_core.errors import TrimtabError
+from trimtab_core.serving import background
+from trimtab_scaler.sizing import historian as module
+from trimtab_scaler.sizing.history import Subject
+
+
+@pytest.fixture
+async def historian(clock, monkeypatch):
+    async def read_usage(_client, subjects, _now):
+        made.batches.append(sorted(subject.name for subject in subjects))
+        for subject in subjects:
+            yield subject, TrimtabError("down") if subject.name == "failing" else {}
+
+    monkeypatch.setattr(module, "read_usage", read_usage)
+    made = module.Historian(None, clock, 3600, on_read=lambda _: None)
+    made.batches = []
+    async with background(made.run()):
+        yield made
+
+
+async def follow(historian, *names, is_known=False, is_urgent=False):
+    for name in names:
+        subject = Subject("shop", "Deployment", name, ("app",))
+        historian.follow(("shop", name), subject, is_known=is_known, is_urgent=is_urgent)
+    for _ in range(5):
+        await asyncio.sleep(0)
+
+
+async def test_new_and_urgent_ones_are_read_at_once_and_the_rest_together_each_hour(historian, clock):
+    await follow(historian, "known", "killed", is_known=True)
+    await follow(historian, "new")
+    await follow(historian, "killed", is_urgent=True)
+    assert historian.batches == [["new"], ["killed"]]
+    await clock.advance(3600)
+    assert historian.batches[2:] == [["killed", "known", "new"]]
+
+
+async def test_a_failure_is_kept_until_used_and_soon_tried_again(historian, clock):
+    await follow(historian, "failing")
+    failure = historian.reading(("shop", "failing"))
+    assert str(failure) == "down"
+    historian.used(("shop", "failing"), failure)
+    assert historian.reading(("shop", "failing")) is None
+    await clock.advance(5)
+    assert historian.batches == [["failing"]] * 2

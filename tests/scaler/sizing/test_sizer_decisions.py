@@ -1,0 +1,377 @@
+"""A Sizer's pass, from what it sees to its steps and its status."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trimtab_core.errors import TrimtabError
+from trimtab_core.quantities import parse_milli
+from trimtab_core.times import format_time, to_datetime
+from trimtab_scaler.fitting.fit import fit
+from trimtab_scaler.fitting.objects import SizedNode, SizedPod
+from trimtab_scaler.fitting.room import room_for
+from trimtab_scaler.resources.pause import Pause
+from trimtab_scaler.resources.sizer import MAX_CHANGES, SizeChange, SizerSpec, SizerStatus
+from trimtab_scaler.sizing import changes
+from trimtab_scaler.sizing.aiming import Observation, aim
+from trimtab_scaler.sizing.assessing import Refusal, Setting, assess
+from trimtab_scaler.sizing.claims import Claim, Claims
+from trimtab_scaler.sizing.decide import Pace, Situation, decide
+from trimtab_scaler.sizing.status import newest, status_of
+from trimtab_scaler.sizing.usage import Usage
+
+NOW = 1_800_000_000
+LONG_AGO = NOW - 7200
+TARGET = {"cpu": "250m", "memory": "200Mi"}
+LARGE = {"cpu": "1", "memory": "1Gi"}
+SMALL = {"cpu": "100m", "memory": "150Mi"}
+NODES = {
+    name: msgspec.convert(
+        {"metadata": {"name": name}, "spec": spec, "status": {"allocatable": {"cpu": cpu, "memory": "8Gi"}}},
+        SizedNode,
+    )
+    for name, cpu, spec in [
+        ("usual", "4", {}),
+        ("tiny", "200m", {}),
+        ("cordoned", "4", {"unschedulable": True}),
+        ("draining", "4", {"taints": [{"key": "trimtab.dev/removing", "effect": "NoSchedule"}]}),
+    ]
+}
+
+
+def pod(name, requests=LARGE, *, has=None, ready=True, resized=None, born=None, **more):
+    """`resized` and `born` are seconds ago, and `has` is what is in force if not the requests."""
+    conditions = [
+        {"type": "Ready", "status": str(ready), "lastTransitionTime": format_time(NOW - (born or 9000))}
+    ]
+    if pending := more.get("pending"):
+        conditions.append({"type": "PodResizePending", "status": "True", "reason": pending})
+    policy = [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}] if more.get("restarts") else []
+    ended = (
+        {"terminated": {"reason": more["ended"], "finishedAt": format_time(NOW - 1)}}
+        if "ended" in more
+        else {}
+    )
+    owner = {
+        "apiVersion": "v1",
+        "kind": more.get("owner", "ReplicaSet"),
+        "name": "web",
+        "uid": "1",
+        "controller": True,
+    }
+    fields = {
+        "metadata": {
+            "name": name,
+            "creationTimestamp": format_time(NOW - (born or 9000)),
+            "ownerReferences": [owner],
+            "managedFields": [{"subresource": "resize", "time": format_time(NOW - resized)}]
+            if resized
+            else [],
+        },
+        "spec": {
+            "nodeName": more.get("node", "usual"),
+            "containers": [{"name": "app", "resources": {"requests": requests}, "resizePolicy": policy}],
+        },
+        "status": {
+            "phase": "Running",
+            "conditions": conditions,
+            "containerStatuses": [
+                {"name": "app", "resources": {"requests": has or requests}, "lastState": ended}
+            ],
+        },
+    }
+    return msgspec.convert(fields, SizedPod)
+
+
+def saved_status(*more_changes):
+    since = to_datetime(LONG_AGO)
+    return SizerStatus.model_validate(
+        {
+            "reference": "Deployment/web",
+            "targetQosClass": "Burstable",
+            "containers": [
+                {"name": "app", "recommended": TARGET, "target": TARGET, "historySeconds": 90_000}
+            ],
+            "changes": [{"time": since, "action": "Recommended"}, *more_changes],
+            "conditions": [
+                {"type": name, "status": "True", "reason": "Fine", "lastTransitionTime": since}
+                for name in ("Recommending", "Applying")
+            ],
+        }
+    )
+
+
+def after_evicting(name, seconds):
+    return saved_status({"time": to_datetime(NOW - seconds), "action": "Evicted", "message": f"{name}: why"})
+
+
+def steady(cores, mib, steps=600):
+    return {"app": Usage(np.full(steps, cores, np.float32), np.full(steps, mib * 2**20, np.float32))}
+
+
+@dataclass
+class Case:
+    pods: list
+    spec: dict = field(default_factory=dict)
+    saved: SizerStatus = field(default_factory=saved_status)
+    use: str | None = "100Mi"
+    seen: dict = field(default_factory=dict)
+    refusal: Refusal | None = None
+    webhook: str = ""
+    budget: str = ""
+
+    def run(self, now=NOW):
+        ref = {"kind": "Deployment", "name": "web"}
+        spec = SizerSpec.model_validate({"targetRef": ref, "mode": "InPlace"} | self.spec)
+        seen = Observation(spec, 1, self.saved, self.pods, **self.seen)
+        aimed, use = aim(seen), {"app": parse_milli(self.use)} if self.use else {}
+        pods = [
+            assess(p, aimed, Setting(room_for(p.spec, (), (), NODES.values()), use, refusal=self.refusal))
+            for p in self.pods
+        ]
+        last = newest(self.pods)
+        successor = last and fit(
+            last.spec, aimed.wish, room_for(last.spec, (), (), NODES.values(), replacing=True)
+        )
+        situation = Situation(seen, aimed, pods, successor, self.webhook, self.budget)
+        decision = decide(situation, Pace(), now)
+        return decision, status_of(situation, decision, (), now)
+
+
+def in_words(step):
+    what = " ".join(step.resize.changes["app"].as_resources()["requests"].values()) if step.resize else "out"
+    return f"{step.pod.metadata.name} {what}"
+
+
+EVICTING = {"allowEviction": True}
+ONE = {"maxResizing": 1}
+FULL = "250m 200Mi"
+INFEASIBLE = pod("a", TARGET, has=SMALL, resized=60, pending="Infeasible")
+BARE = [pod("a", {}), pod("b", {})]
+
+ROWS = {
+    "a few at a time": (
+        Case([pod("a"), pod("b"), pod("c")]),
+        [f"a {FULL}", f"b {FULL}"],
+        "Resizing",
+        "3 pods",
+    ),
+    "all done": (Case([pod("a", TARGET)]), [], "Sized", "cpu 250m"),
+    "Recommend": (Case([pod("a")], {"mode": "Recommend"}), [], "Recommending", "cpu 250m"),
+    "Initial": (Case([pod("a")], {"mode": "Initial"}), [], "Applying", "new pods"),
+    "Initial with no webhook": (Case([pod("a")], {"mode": "Initial"}, webhook="off"), [], "NoWebhook", "off"),
+    "paused": (Case([pod("a")], seen={"pause": Pause()}), [], "Paused", "trimtab resume"),
+    "released": (Case([pod("a")], seen={"pause": Pause(released=True)}), [], "Released", "to others"),
+    "a VPA": (Case([pod("a")], seen={"claims": Claims("old")}), [], "ConflictingVPA", "old"),
+    "an older Sizer": (Case([pod("a")], seen={"older_sizer": "old"}), [], "ConflictingSizer", "old"),
+    "an HPA divides by CPU": (
+        Case([pod("a")], seen={"claims": Claims(None, (Claim("cpu", None, "an HPA"),))}),
+        ["a 1 200Mi"],
+        "Resizing",
+        "",
+    ),
+    "no pod yet": (Case([], saved=SizerStatus()), [], "NoPods", "targetRef"),
+    "a resize takes a turn": (
+        Case([pod("a", TARGET, has=LARGE, resized=9), pod("b")], ONE),
+        [],
+        "Resizing",
+        "",
+    ),
+    "so does settling": (Case([pod("a", TARGET, resized=30), pod("b")], ONE), [], "Resizing", ""),
+    "a crash prolongs it": (
+        Case([pod("a", TARGET, resized=90, ended="Error"), pod("b")], ONE),
+        [],
+        "Resizing",
+        "",
+    ),
+    "settled": (Case([pod("a", TARGET, resized=90), pod("b")], ONE), [f"b {FULL}"], "Resizing", ""),
+    "a resized pod is unready": (
+        Case([pod("a", TARGET, resized=900, ready=False), pod("b")]),
+        [],
+        "Halted",
+        "pod a",
+    ),
+    "an unready pod only grows": (
+        Case([pod("a", {"cpu": "1", "memory": "150Mi"}, resized=9, ready=False), pod("b")], ONE),
+        ["a 1 200Mi"],
+        "Halted",
+        "",
+    ),
+    "long deferred": (
+        Case([pod("a", TARGET, has=SMALL, resized=400, pending="Deferred"), pod("b")], ONE | EVICTING),
+        [f"b {FULL}"],
+        "Resizing",
+        "",
+    ),
+    "it uses more than the target": (Case([pod("a")], use="300Mi"), ["a 250m 1Gi"], "Resizing", ""),
+    "its use is unknown": (Case([pod("a", LARGE | {"cpu": "250m"})], use=None), [], "Held", "not known"),
+    "cordoned": (Case([pod("a", node="cordoned")]), [], "Held", "cordoned"),
+    "draining": (Case([pod("a", {}, node="draining")], EVICTING), [], "Held", "drained"),
+    "a failed read shrinks nothing": (
+        Case([pod("a"), pod("b", SMALL)], seen={"reading": TrimtabError("down")}),
+        [f"b {FULL}"],
+        "HistoryFailed",
+        "down",
+    ),
+    "nor does an empty one": (
+        Case([pod("a")], seen={"reading": steady(np.nan, np.nan)}),
+        [],
+        "NoHistory",
+        "cAdvisor",
+    ),
+    "nor a short one": (Case([pod("a")], seen={"reading": steady(0.01, 1, 9)}), [], "NotEnoughData", "stand"),
+    "restarts go one by one": (
+        Case([pod("a", restarts=True), pod("b", restarts=True)]),
+        [f"a {FULL}"],
+        "Resizing",
+        "",
+    ),
+    "a restart needs consent": (
+        Case([pod("a", restarts=True)], budget="no"),
+        [],
+        "Held",
+        "would restart app",
+    ),
+    "infeasible, and stays": (Case([INFEASIBLE]), [], "Held", "allowEviction"),
+    "which blocks no other": (Case([INFEASIBLE, pod("b")], ONE), [f"b {FULL}"], "Resizing", ""),
+    "infeasible, and goes": (Case([INFEASIBLE], EVICTING), ["a out"], "Resizing", ""),
+    "its node is too small": (Case([pod("a", SMALL, node="tiny")], EVICTING), ["a out"], "Resizing", ""),
+    "or it takes what there is": (Case([pod("a", SMALL, node="tiny")]), ["a 200m 200Mi"], "Resizing", ""),
+    "refused as invalid": (
+        Case([pod("a")], EVICTING, refusal=Refusal("no", True, 0)),
+        ["a out"],
+        "Resizing",
+        "",
+    ),
+    "refused by RBAC": (Case([pod("a")], EVICTING, refusal=Refusal("rbac", False, 0)), [], "Held", "rbac"),
+    "the class must change": (Case(BARE, EVICTING), ["a out"], "Resizing", ""),
+    "the budget says no": (Case(BARE, EVICTING, budget="none to spare"), [], "Held", "none to spare"),
+    "the webhook is down": (Case(BARE, EVICTING, webhook="no webhook"), [], "Held", "no webhook"),
+    "a Job": (Case([pod("a", {}, owner="Job")], EVICTING), [], "Held", "lose its work"),
+    "a new pod would be too small": (Case(BARE, EVICTING, use="300Mi"), [], "Held", "uses more memory"),
+    "a peer is unready": (
+        Case([BARE[0], pod("b", node="cordoned", ready=False)], EVICTING),
+        [],
+        "Held",
+        "b is not ready",
+    ),
+    "an eviction is under way": (Case(BARE[1:], EVICTING, after_evicting("a", 20)), [], "Resizing", ""),
+    "no successor came": (
+        Case(BARE[1:], EVICTING, after_evicting("a", 900)),
+        [],
+        "Held",
+        "no healthy successor",
+    ),
+    "a sized successor": (
+        Case([BARE[1], pod("c", TARGET, born=90)], EVICTING, after_evicting("a", 90)),
+        ["b out"],
+        "Resizing",
+        "",
+    ),
+    "an unsized successor": (
+        Case([BARE[1], pod("c", {}, born=90)], EVICTING, after_evicting("a", 90)),
+        [],
+        "Held",
+        "c, was created without",
+    ),
+    "the cache has yet to show it": (Case(BARE, EVICTING, after_evicting("b", 3)), [], "Resizing", ""),
+    "killed before evicting": (Case(BARE, EVICTING, after_evicting("b", 40)), ["a out"], "Resizing", ""),
+}
+
+
+@pytest.mark.parametrize(("case", "steps", "state", "words"), ROWS.values(), ids=ROWS)
+def test_a_pass(case, steps, state, words):
+    decision, status = case.run()
+    assert ([in_words(step) for step in decision.steps], status.state) == (steps, state)
+    assert words in status.summary
+
+
+def test_an_eviction_is_in_the_status_that_precedes_it():
+    _, status = Case(BARE, EVICTING, after_evicting("b", 40)).run()
+    assert [(c.action, c.message[:2]) for c in status.changes] == [("Recommended", ""), ("Evicted", "a:")]
+
+
+def test_no_pod_is_evicted_before_the_webhook_can_know_the_target():
+    decision, status = Case(BARE, EVICTING, SizerStatus(), seen={"reading": steady(0.2, 100)}).run()
+    assert not decision.steps
+    assert Case(BARE, EVICTING, status).run(NOW + 5)[0].steps
+
+
+def test_an_oom_kill_counts_at_once_and_outlives_its_pod():
+    _, status = Case([pod("a", ended="OOMKilled")], seen={"reading": TrimtabError("down")}).run()
+    _, later = Case([pod("b")], saved=status, seen={"reading": steady(0.2, 100)}).run()
+    for each in (status, later):
+        assert each.containers[0].oom_killed_at == "1Gi"
+        assert parse_milli(each.containers[0].target.memory) > parse_milli("1Gi")
+
+
+def test_another_target_forgets_the_sizes():
+    decision, status = Case([pod("a")], {"targetRef": {"kind": "Deployment", "name": "other"}}).run()
+    assert (decision.steps, status.state, status.containers[0].target.cpu) == ((), "ReadingHistory", None)
+
+
+def test_the_record_keeps_what_decisions_rest_on():
+    actions = ["Recommended", "Evicted", *["Resized"] * 20]
+    kept = changes.trimmed([SizeChange(time=to_datetime(NOW), action=action) for action in actions])
+    assert [change.action for change in kept] == actions[:MAX_CHANGES]
+
+
+ANY_POD = st.fixed_dictionaries(
+    {
+        "requests": st.sampled_from([LARGE, SMALL, TARGET, {}]),
+        "ready": st.sampled_from([True, True, True, False]),
+        "resized": st.sampled_from([None, None, None, 10, 900]),
+        "restarts": st.booleans(),
+        "node": st.sampled_from(["usual", "usual", *NODES]),
+    }
+)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(ANY_POD, min_size=1, max_size=5),
+    st.fixed_dictionaries({"allowEviction": st.booleans(), "maxResizing": st.integers(1, 3)}),
+    st.sampled_from([None, "100Mi", "300Mi"]),
+    st.sampled_from([None, TrimtabError("down")]),
+    st.sampled_from(["", "no webhook"]),
+    st.sampled_from(["", "no budget"]),
+)
+def test_no_pass_breaks_a_promise(pods, spec, use, reading, webhook, budget):
+    pods = [pod(f"p{number}", **fields) for number, fields in enumerate(pods)]
+    case = Case(pods, spec, use=use, seen={"reading": reading}, webhook=webhook, budget=budget)
+    decision, status = case.run()
+    healthy = [step for step in decision.steps if step.pod.is_ready]
+    assert len(healthy) <= max(0, spec["maxResizing"] - decision.under_way)
+    assert sum(step.is_disruptive for step in decision.steps) <= (not budget)
+    for step in decision.steps:
+        assert step.pod.spec.node_name in ("usual", "tiny")
+        if step.resize is None:
+            assert spec["allowEviction"]
+            assert (webhook, reading) == ("", None)
+            continue
+        before = {name: parse_milli(text) for name, text in step.pod.in_force["app"].requests.items()}
+        after = step.resize.changes["app"].requests
+        assert step.resize.qos_before == step.resize.qos_after
+        assert after["memory"] >= before["memory"] or (use and after["memory"] > parse_milli(use))
+        if reading or not step.pod.is_ready:
+            assert all(after[name] >= before[name] for name in before)
+    if all(step.resize for step in decision.steps):
+        case.saved = status
+        assert case.run()[1] == status
+
+
+def test_a_broken_webhook_costs_one_pod_at_most():
+    case, evictions = Case([pod(name, {}) for name in "abc"], EVICTING), 0
+    for now in range(NOW, NOW + 3600, 30):
+        decision, case.saved = case.run(now)
+        for step in decision.steps:
+            evictions += 1
+            case.pods = [
+                *(p for p in case.pods if p is not step.pod),
+                pod(f"new-{now}", {}, born=NOW - now - 1),
+            ]
+    assert evictions == 1
