@@ -210,7 +210,7 @@ class _Reader:
 
     async def _table(self, measure: Measure, batch: Sequence[_Wanted], grid: Grid) -> _Table:
         table = [{name: np.full(grid.size, np.nan) for name in each.subject.containers} for each in batch]
-        rows = defaultdict(list)
+        rows: defaultdict[tuple[Family, str, str], list[NDArray[np.float64]]] = defaultdict(list)
         for each, containers in zip(batch, table, strict=True):
             for family, stem in each.stems:
                 for name, row in containers.items():
@@ -228,7 +228,8 @@ class _Reader:
             for series in piece.series:
                 values = np.frombuffer(series.values)
                 values[np.isinf(values)] = np.nan
-                for row in rows.get(queries.source_of(series.labels, terms), ()):
+                source = queries.source_of(series.labels, terms)
+                for row in rows.get(source, ()) if source else ():
                     np.fmax(row[place], values, out=row[place])
             done = place.stop
         return table

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.answers import Labels
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
 from trimtab_scaler.sizing.usage import STEP_SECONDS
@@ -17,6 +16,7 @@ _THREE_STEPS = f"[{3 * STEP_SECONDS}s]"
 _BEFORE = f"[1h] offset {STEP_SECONDS}s"  # long enough to bridge a restart of the exporter
 _SCAN = f"[{SCAN_SECONDS}s]"
 
+_SOURCE = "trimtab_source"
 _WORKING_SET = "container_memory_working_set_bytes"
 _OOM_EVENTS = "container_oom_events_total"
 _OOM_KILLED = Matcher("reason", "=", "OOMKilled")
@@ -42,16 +42,14 @@ class Term(NamedTuple):
     """Naming them leaves out the pause container and the series for the pod as a whole."""
     matchers: Sequence[Matcher]
 
-    @property
-    def pods(self) -> str:
-        return f"({any_of(self.stems)}){self.family.tail}"
-
     def select(self, metric: str, *more: Matcher) -> str:
-        own = (
+        """With no stems, of any pod."""
+        own = [
             Matcher("namespace", "=", self.family.namespace),
-            Matcher("pod", "=~", self.pods),
             Matcher("container", "=~", any_of(self.containers)),
-        )
+        ]
+        if self.stems:
+            own.append(Matcher("pod", "=~", f"(?:{any_of(self.stems)}){self.family.tail}"))
         return f"{metric}{{{','.join(map(str, (*own, *more, *self.matchers)))}}}"
 
     def state(self, function: str, metric: str, window: str, *more: Matcher) -> str:
@@ -66,24 +64,20 @@ Measure = Callable[[Term], str]
 
 def query(measure: Measure, terms: Sequence[Term]) -> str:
     """The most of any series. A sum would count a second scrape job twice, and a restarted container too."""
-    return _either(
-        [
-            f"max by (workload, container) "
-            f'(label_replace({measure(term)}, "workload", "{number}/$1", "pod", {quote(term.pods)}))'
-            for number, term in enumerate(terms)
-        ]
-    )
+    folded = []
+    for number, term in enumerate(terms):
+        pods = quote(f"({any_of(term.stems)}){term.family.tail}")
+        labelled = f'label_replace({measure(term)}, "{_SOURCE}", "{number}/$1", "pod", {pods})'
+        folded.append(f"max by ({_SOURCE}, container) ({labelled})")
+    return _either(folded)
 
 
-def source_of(labels: Labels, terms: Sequence[Term]) -> tuple[Family, str, str]:
-    """The family, stem and container that a series in the answer to `query` is about."""
-    try:
-        number, _, stem = labels["workload"].partition("/")
-        return terms[int(number)].family, stem, labels["container"]
-    except (LookupError, ValueError):
-        raise TrimtabError(
-            "Prometheus's answer cannot be used: it has series that were not asked for"
-        ) from None
+def source_of(labels: Labels, terms: Sequence[Term]) -> tuple[Family, str, str] | None:
+    """The family, stem and container that a series in the answer to `query` is about, if any."""
+    number, _, stem = labels.get(_SOURCE, "").partition("/")
+    if not number.isdecimal() or int(number) >= len(terms):
+        return None
+    return terms[int(number)].family, stem, labels.get("container", "")
 
 
 def memory(term: Term) -> str:
@@ -104,7 +98,9 @@ def seldom_scraped_cpu(term: Term) -> str:
 
 def signs_of_oom(term: Term) -> str:
     """Cheap, so that `oom_killed_at` need be asked only of the few that show any."""
-    signs = [term.state("max_over_time", reason, _SCAN, _OOM_KILLED) for reason in _REASONS]
+    # These series are few, while a pattern is tried on the name of every pod that Prometheus knows.
+    any_pod = term._replace(stems=())
+    signs = [any_pod.state("max_over_time", reason, _SCAN, _OOM_KILLED) for reason in _REASONS]
     return _either([*signs, f"max_over_time({term.select(_OOM_EVENTS)}{_SCAN})"]) + " > 0"
 
 

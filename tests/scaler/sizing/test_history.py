@@ -195,8 +195,10 @@ async def test_each_kind_has_its_own_pods_and_those_that_they_replaced(client):
     for number, containers in enumerate(found, 1):
         cpu, memory, killed_at = containers["app"]
         assert (len(cpu), len(memory), cpu.dtype, killed_at) == (72, 72, np.float32, 0)
-        assert cpu[:35] == pytest.approx(number) and cpu[37:] == pytest.approx(number / 10)
-        assert set(memory[:36]) == {100 * number * MIB} and set(memory[36:]) == {10 * number * MIB}
+        assert cpu[:35] == pytest.approx(number)
+        assert cpu[37:] == pytest.approx(number / 10)
+        assert set(memory[:36]) == {100 * number * MIB}
+        assert set(memory[36:]) == {10 * number * MIB}
 
 
 @pytest.mark.parametrize(
@@ -226,9 +228,11 @@ async def test_workloads_that_share_pods_both_get_them(client):
 
 async def test_the_pause_container_a_second_job_and_a_second_id_add_nothing(client):
     (found,) = await read_all(client, [Subject("real", "Deployment", "web", ["app", "proxy", "new"])])
-    assert found["app"].cpu == pytest.approx(0.5) and set(found["app"].memory) == {100 * MIB}
+    assert found["app"].cpu == pytest.approx(0.5)
+    assert set(found["app"].memory) == {100 * MIB}
     assert found["proxy"].cpu == pytest.approx(0.1)
-    assert np.isnan(found["new"].cpu).all() and np.isnan(found["new"].memory).all()
+    assert np.isnan(found["new"].cpu).all()
+    assert np.isnan(found["new"].memory).all()
 
 
 async def test_a_counter_reset_is_no_drop(client):
@@ -256,7 +260,8 @@ async def test_a_short_run_is_not_spread_over_its_step(client):
 @pytest.mark.parametrize(("text", "cores"), [('cluster="a"', 1), ('{cluster!~"a|c", pod!=""}', 2)])
 async def test_matchers_choose_a_cluster(client, text, cores):
     usage = await read(client, "shared", "Deployment", "web", matchers=parse_matchers(text))
-    assert usage.cpu == pytest.approx(cores) and set(usage.memory) == {100 * cores * MIB}
+    assert usage.cpu == pytest.approx(cores)
+    assert set(usage.memory) == {100 * cores * MIB}
 
 
 @pytest.mark.parametrize("text", ["cluster=a", "cluster", 'a="b"} or up{c="d"', 'a="b" or c="d"', 'a=~"("'])
@@ -271,6 +276,10 @@ async def test_oom_kills_and_their_sizes(client):
     assert sizes == {pod: size for pod, (size, _) in KILLS.items()}
 
 
+async def test_a_neighbours_kill_is_not_taken(client):
+    assert (await read(client, "kills", "StatefulSet", "no-usage")).oom_killed_at == 0
+
+
 MANY = [Subject(f"many-{number % 3}", "StatefulSet", f"app{number}", ["app"]) for number in range(150)]
 
 
@@ -279,7 +288,8 @@ async def test_many_workloads_take_few_queries(client):
     found = await read_all(watched, MANY, progress=shares.append)
     assert [each["app"].memory[-1] / MIB for each in found] == list(range(1, 151))
     assert len(watched.queries) <= 3 * 5  # a namespace takes two pieces for each resource, and a search
-    assert shares == sorted(shares) and shares[-1] == 1
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
 
 
 @pytest.mark.parametrize("outcome", [Outcome.FAILED, Outcome.PARTIAL])
@@ -288,7 +298,8 @@ async def test_a_failure_is_one_workloads_alone(client, outcome):
     found = await read_all(Watched(client, "app7-", outcome), subjects)
     errors = {number: str(each) for number, each in enumerate(found) if isinstance(each, TrimtabError)}
     assert errors.keys() == {7, 10}
-    assert errors[7] == "a store is down" and "Widget podless has no pod" in errors[10]
+    assert errors[7] == "a store is down"
+    assert "Widget podless has no pod" in errors[10]
 
 
 @pytest.mark.parametrize(
