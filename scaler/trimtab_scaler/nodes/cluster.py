@@ -20,7 +20,6 @@ class Sizing(NamedTuple):
     """A Sizer that is in force."""
 
     since: float
-    containers: frozenset[str]
     sizes: Callable[[PlacementSpec], Sizes]
 
 

@@ -34,6 +34,7 @@ _POD_MARKERS = {
     "scale_up_delay": f"{CA}pod-scale-up-delay",
     "do_not_disrupt": DO_NOT_DISRUPT,
     "mirror": "kubernetes.io/config.mirror",
+    "sized_by": "trimtab.dev/sized-by",
     "under_vpa": "vpaObservedContainers",
 }
 
@@ -48,12 +49,12 @@ class PodMarkers(Slim, frozen=True, omit_defaults=True, rename=_POD_MARKERS):
     scale_up_delay: str = ""
     do_not_disrupt: str = ""
     mirror: str | None = None
+    sized_by: str | None = None
     under_vpa: str | None = None
 
 
 class _Writer(Slim, frozen=True):
     subresource: str = ""
-    time: datetime | None = None
 
 
 class PodMetadata(Metadata, frozen=True):
@@ -67,10 +68,6 @@ class PodMetadata(Metadata, frozen=True):
             force_setattr(
                 self, "managed_fields", tuple(w for w in self.managed_fields if w.subresource == "resize")
             )
-
-    def was_resized_within(self, seconds: float) -> bool:
-        """Of its creation."""
-        return any(w.time and w.time.timestamp() - self.created_at < seconds for w in self.managed_fields)
 
     @property
     def resize_is_its_own(self) -> bool:

@@ -39,9 +39,7 @@ def _sizing(sizer: Stored, now: float) -> Sizing | None:
     if (wish := wish_in_force(sizer, now)) is None:
         return None
     applying = next(each for each in sizer.read_status(SizerStatus).conditions if each.type == "Applying")
-    return Sizing(
-        applying.last_transition_time.timestamp(), frozenset(wish.targets), partial(_sizes, wish, {})
-    )
+    return Sizing(applying.last_transition_time.timestamp(), partial(_sizes, wish, {}))
 
 
 def _sizes(wish: Wish, known: dict[bytes, Sizes], spec: PlacementSpec) -> Sizes:

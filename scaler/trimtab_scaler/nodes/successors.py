@@ -5,14 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec.structs import replace
 
 from trimtab_core.kube.objects import OwnerReference
-from trimtab_core.kube.pods import parse_amounts
 from trimtab_core.quantities import stored_milli
 from trimtab_scaler.nodes.cluster import Cluster, Sizing
 from trimtab_scaler.nodes.objects import Controller, PlacedPod, PodMetadata
 from trimtab_scaler.nodes.scheduling.specs import PlacementSpec, PortedContainer
-
-_CORRECTION_SECONDS = 300
-"""A pod that is resized as young as this was most likely admitted at the wrong size."""
 
 _Requests = dict[str, str]
 
@@ -66,20 +62,10 @@ def unsized_spec(pod: PlacedPod, cluster: Cluster) -> PlacementSpec:
 def _sure_to_be_sized(maker: Controller, sizing: Sizing, cluster: Cluster) -> set[str]:
     """The template's containers, unless admission missed the newest pod. An injected container may be added
     after trimtab's turn."""
-    written = {
-        container.name: container.resources.requests
-        for container in maker.spec.template.spec.running_containers
-        if container.name in sizing.containers
-    }
     newest = cluster.newest_pods.get(maker.metadata.uid)
-    if newest is None or newest.metadata.created_at <= sizing.since:
-        return set(written)
-    is_as_written = all(
-        parse_amounts(written[container.name]).items() <= parse_amounts(container.resources.requests).items()
-        for container in newest.spec.running_containers
-        if container.name in written
-    )
-    return set() if is_as_written or newest.metadata.was_resized_within(_CORRECTION_SECONDS) else set(written)
+    if newest and newest.metadata.created_at > sizing.since and newest.metadata.annotations.sized_by is None:
+        return set()
+    return {container.name for container in maker.spec.template.spec.running_containers}
 
 
 def _asks_alike(one: PlacementSpec, other: PlacementSpec) -> bool:

@@ -23,11 +23,12 @@ from trimtab_scaler.nodes.sizers import Sizers
 from trimtab_scaler.nodes.successors import next_spec
 from trimtab_scaler.resources.pause import PAUSED, PAUSED_UNTIL
 from trimtab_scaler.resources.stored import Stored
+from trimtab_scaler.sizing.admission_mark import SIZED_BY
 
 SINCE = NOW - 7200
-RESIZED = {"managedFields": [{"subresource": "resize", "time": format_time(NOW - 60)}]}
+RESIZED = {"managedFields": [{"subresource": "resize"}]}
 LATE = {"creationTimestamp": format_time(SINCE + 60)}
-CORRECTED = LATE | {"managedFields": [{"subresource": "resize", "time": format_time(SINCE + 90)}]}
+ADMITTED = LATE | {"annotations": {SIZED_BY: "web"}}
 
 
 def containers(**cpus):
@@ -83,9 +84,14 @@ SUCCESSORS = {  # of a template that asks for 1 core
     "its pause has run out": (pod(), [], [sizer("3", annotations=LAPSED)], 3000),
     "a Sizer's status is out of date": (pod(), [], [sizer("200m", generation=2)], 1000),
     "another workload's Sizer": (pod(), [], [sizer("200m", name="api")], 1000),
-    "admission sized the newest": (pod(), [pod(cpu="300m", metadata=LATE)], [sizer("200m")], 200),
+    "admission sized the newest": (pod(), [pod(cpu="300m", metadata=ADMITTED)], [sizer("200m")], 200),
     "admission missed the newest": (pod(cpu="200m"), [pod(metadata=LATE)], [sizer("200m")], 1000),
-    "and it was put right in place": (pod(), [pod(cpu="200m", metadata=CORRECTED)], [sizer("200m")], 1000),
+    "and it was put right in place": (
+        pod(),
+        [pod(cpu="200m", metadata=LATE | RESIZED)],
+        [sizer("200m")],
+        1000,
+    ),
     "a miss does not hide growth": (pod(), [pod(metadata=LATE)], [sizer("3")], 3000),
     "an injected container stays": (INJECTED, [], [sizer("200m")], 700),
     "and may not be shrunk": (INJECTED, [], [sizer("100m", container="proxy")], 1500),
