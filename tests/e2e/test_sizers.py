@@ -12,8 +12,18 @@ from tests.harness.services import condition, event_messages, eventually, more_p
 from trimtab.roles import authority_rules, granting, owner_rules, webhook_rules
 from trimtab.sandbox.install import NAMESPACE
 from trimtab.sandbox.manifests import application, manifest, pod_template, workload
+from trimtab_core.clock import Clock
+from trimtab_core.kube.cache import WatchCache
+from trimtab_core.kube.client import KubeError
+from trimtab_core.kube.resources import PODS
+from trimtab_core.kube.writer import Writer
 from trimtab_core.quantities import parse_milli
 from trimtab_core.times import format_time
+from trimtab_scaler.fitting.fit import Running, Wish, fit
+from trimtab_scaler.fitting.objects import SizedPod
+from trimtab_scaler.fitting.room import Room
+from trimtab_scaler.sizing.actuator import Actuator
+from trimtab_scaler.sizing.assessing import has_target
 
 SHOP = "sized-shop"
 WEBHOOK = "sizers"
@@ -206,3 +216,24 @@ async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, serving):
         await eventually(
             lambda: shop.in_force("leaky"), lambda now: now[0]["memory"] == target(known)["memory"]
         )
+
+
+async def test_a_sidecar_is_resized_but_not_on_an_old_reading_of_its_pod(admin, namespace):
+    sidecar = template("web", name="proxy", restartPolicy="Always")["spec"]["containers"]
+    await admin.apply(
+        manifest("v1", "Pod", namespace, "web", spec=template("web")["spec"] | {"initContainers": sidecar})
+    )
+    wish = Wish({"proxy": {"cpu": 50}})
+    cache = WatchCache(admin.kube, PODS, SizedPod, clock=Clock())
+    actuator = Actuator(Writer(admin.kube, lambda: True), cache, Clock(), 0)
+
+    def read():
+        return admin.kube.get(PODS.path(namespace, "web"), SizedPod)
+
+    pod = await eventually(read, lambda pod: pod.is_ready)
+    resize = fit(pod.spec, wish, Room(), running=Running({}, pod))
+    await actuator.resize(pod, resize)
+    assert (await eventually(read, lambda pod: has_target(pod, wish))).metadata.resized_at
+    with pytest.raises(KubeError) as refused:
+        await actuator.resize(pod, resize)
+    assert refused.value.code == 409

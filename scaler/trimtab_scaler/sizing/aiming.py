@@ -75,7 +75,8 @@ def aim(seen: Observation) -> Aim:
         if each.oom_killed_at > previous[name].oom_killed_at
     }
     rival = _rival(seen)
-    wish = Wish() if rival else wish_for(seen.spec, recommendations, seen.claims.left_alone)
+    claimed = {name: dict[str, str](seen.claims.left_alone(name).items()) for name in recommendations}
+    wish = Wish() if rival else wish_for(seen.spec, recommendations, claimed.__getitem__)
     recommending = _recommending(seen, recommendations)
     applying = rival or _applying(seen, wish, recommending)
     return Aim(recommendations, wish, recommending, applying, new_kills, recommending.holds)

@@ -107,7 +107,7 @@ def assess(pod: SizedPod, aim: Aim, setting: Setting) -> Assessment:
     wish = only_raising(aim.wish, pod) if caution else aim.wish
     fitted = fit(pod.spec, wish, setting.room, running=Running(setting.memory_use, pod, setting.version))
     caps = "; ".join(str(note) for note in fitted.notes if note not in wish.notes)
-    found = Assessment(pod, infeasible=fitted.needs_new_pod, hold=caps or caution)
+    found = Assessment(pod, infeasible=fitted.needs_new_pod, hold=caps or caution or _why_else(pod, wish))
     if fitted.changes and setting.refusal:
         refused = f"the API server refused the resize: {setting.refusal.message}"
         found = replace(found, hold=refused, infeasible=refused if setting.refusal.is_infeasible else "")
@@ -125,6 +125,12 @@ def assess(pod: SizedPod, aim: Aim, setting: Setting) -> Assessment:
     if not found.infeasible:
         return found
     return replace(found, futile=_why_futile(pod, aim, setting))
+
+
+def _why_else(pod: SizedPod, wish: Wish) -> str:
+    if wish.qos_class not in (None, qos_class(pod.spec)):
+        return f"it cannot become {wish.qos_class}"
+    return "none of its containers has one"
 
 
 def _why_out_of_reach(pod: SizedPod, node: SizedNode | None) -> str:

@@ -94,8 +94,9 @@ class _Rollout:
         busy = {each.pod.metadata.name for each in in_reach if self._is_busy(each.pod)}
         is_replacing = eviction is not None and self._age(eviction) < self._pace.resize_seconds
         under_way = len(busy) + is_replacing
-        ailing = min((each.pod.metadata.name for each in in_reach if _is_ailing(each)), default="")
-        halt = ailing and f"the pod {ailing} is not ready at its new size"
+        ailing = [each.pod for each in in_reach if _is_ailing(each)]
+        overdue = min((pod.metadata.name for pod in ailing if not self._may_be_starting(pod)), default="")
+        halt = overdue and f"the pod {overdue} is not ready at its new size"
 
         steps: list[Step] = []
         holds: dict[str, str] = {}
@@ -105,7 +106,7 @@ class _Rollout:
             step, hold = self._need(each, eviction)
             if hold and name not in busy:
                 holds[name] = hold
-            if step and self._has_turn(step, steps, busy, under_way) and not (halt and each.pod.is_ready):
+            if step and self._has_turn(step, steps, busy, under_way) and not (ailing and each.pod.is_ready):
                 steps.append(step)
         return Decision(steps, under_way, holds, halt, self.admission_doubt, lapsed)
 
@@ -161,6 +162,10 @@ class _Rollout:
             return since_resize < self._pace.resize_seconds
         is_recent = since_resize < self._pace.resize_seconds + self._pace.settle_seconds
         return is_recent and not self._has_settled(pod)
+
+    def _may_be_starting(self, pod: SizedPod) -> bool:
+        """The rest wait for it all the same, but that is no fault yet."""
+        return self._now - max(pod.metadata.created_at, pod.metadata.resized_at) < self._pace.resize_seconds
 
     def _has_settled(self, pod: SizedPod) -> bool:
         return pod.is_ready and self._now - disturbed_at(pod) >= self._pace.settle_seconds

@@ -198,8 +198,18 @@ ROWS = {
     "an unready pod only grows": (
         Case([pod("a", {"cpu": "1", "memory": "150Mi"}, resized=9, ready=False), pod("b")], ONE),
         ["a 1 200Mi"],
-        "Halted",
+        "Resizing",
         "",
+    ),
+    "a sized pod is starting": (Case([pod("a", TARGET, born=9, ready=False), pod("b")]), [], "Resizing", ""),
+    "a class that cannot be had": (
+        Case(
+            [pod("a", TARGET)],
+            {"qosClass": "Guaranteed", "containers": [{"name": "app", "resources": ["cpu"]}]},
+        ),
+        [],
+        "Held",
+        "cannot become Guaranteed",
     ),
     "long deferred": (
         Case([pod("a", TARGET, has=SMALL, resized=400, pending="Deferred"), pod("b")], ONE | EVICTING),
