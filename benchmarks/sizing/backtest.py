@@ -36,7 +36,7 @@ CANDIDATES = [
     )
     for (price, share, gain), (hours, headroom, fall_to) in zip(
         itertools.product((65, 80, 95), (0.1, 0.2), (0.05, 0.1)),
-        itertools.product((12, 24), (1, 1.01, 1.02), (0.9, 0.93)),
+        itertools.product((12, 18, 24), (1, 1.01), (0.93, 0.96)),
         strict=True,
     )
 ]

@@ -49,7 +49,7 @@ class MemorySettings(NamedTuple):
     recent_hours: int = 24
     old_peak_headroom: float = 1.01
     """Over the peak of all history."""
-    fall_to: float = 0.93
+    fall_to: float = 0.96
     """The size falls once this share of it would do."""
 
 

@@ -63,7 +63,7 @@ def test_cpu(runs, held, least, most):
     idle_gets_the_floor=([(1, DAY)], None, 0, 32),
     a_small_rise_is_not_worth_a_resize=([(1090, DAY)], 1150, 0, 1150),
     a_rise_comes_before_the_headroom_is_gone=([(1000, DAY), (1101, 1)], 1150, 0, 1267),
-    a_small_fall_is_not_worth_a_resize=([(950, 8 * DAY)], 1150, 0, 1150),
+    a_small_fall_is_not_worth_a_resize=([(970, 8 * DAY)], 1150, 0, 1150),
     a_peak_keeps_its_headroom_for_a_day=([(1000, DAY), (100, DAY - 1)], 1150, 0, 1150),
     and_stays_covered_for_eight=([(1001, 1), (100, 8 * DAY - 1)], 1150, 0, 1012),
     and_is_then_forgotten=([(1001, 1), (101, 8 * DAY)], 1150, 0, 117),
