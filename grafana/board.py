@@ -20,6 +20,7 @@ class Page(Enum):
     FLEET = "Fleet"
     WORKLOAD = "Workload"
     NODES = "Nodes and cost"
+    SIZING = "Right-sizing"
     ADAPTER = "Adapter health"
 
     @property

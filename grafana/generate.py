@@ -6,13 +6,13 @@ from pathlib import Path
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from grafana import adapter, fleet, nodes, workload
+from grafana import adapter, fleet, nodes, sizing, workload
 
 DIRECTORY = Path(__file__).parent / "dashboards"
 
 
 def files() -> dict[Path, str]:
-    boards = (module.dashboard() for module in (fleet, workload, nodes, adapter))
+    boards = (module.dashboard() for module in (fleet, workload, nodes, sizing, adapter))
     return {DIRECTORY / f"{board.uid}.json": _text(board) for board in boards}
 
 

@@ -65,12 +65,13 @@ groups:
         expr: |
           max by (namespace, autoscaler) (last_over_time(trimtab_autoscaler_paused[15m])) == 1
           or max by (node_group) (last_over_time(trimtab_node_group_paused[15m])) == 1
+          or max by (namespace, sizer) (last_over_time(trimtab_sizer_paused[15m])) == 1
         for: 12h
         labels:
           severity: info
         annotations:
           summary: A pause may have been forgotten.
-          description: "{{ with $labels.node_group }}The node group {{ . }}{{ else }}{{ $labels.namespace }}/{{ $labels.autoscaler }}{{ end }} has been paused for 12 hours."
+          description: "{{ with $labels.node_group }}The node group {{ . }}{{ else }}{{ if $labels.sizer }}The Sizer {{ end }}{{ $labels.namespace }}/{{ $labels.autoscaler }}{{ $labels.sizer }}{{ end }} has been paused for 12 hours."
           runbook_url: docs/runbooks.md#trimtabpausedforlong
 
   - name: trimtab-nodes
@@ -98,6 +99,33 @@ groups:
           summary: A node group keeps failing to get machines.
           description: "The node group {{ $labels.node_group }} has been backed off, or retrying, for 15 minutes."
           runbook_url: docs/runbooks.md#trimtabnodegroupbackedoff
+
+  - name: trimtab-sizers
+    rules:
+      # `state` is dropped, so that going from one of these to another does not restart `for`.
+      - alert: TrimtabSizerStuck
+        expr: |
+          max by (namespace, sizer) (
+            last_over_time(trimtab_sizer_state{state=~"InvalidSpec|ConflictingSizer|HistoryFailed|NoHistory|Halted|Held"}[3m])
+          )
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A Sizer cannot bring its pods to the right size.
+          description: "The Sizer {{ $labels.namespace }}/{{ $labels.sizer }} has been unable to recommend, or to resize, for an hour."
+          runbook_url: docs/runbooks.md#trimtabsizerstuck
+
+      - alert: TrimtabNewPodsNotSized
+        expr: |
+          max by (namespace, sizer) (last_over_time(trimtab_sizer_condition{condition="Admitting"}[3m])) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: New pods get their template's requests.
+          description: "The admission webhook has not been sizing the pods of the Sizer {{ $labels.namespace }}/{{ $labels.sizer }} for 15 minutes."
+          runbook_url: docs/runbooks.md#trimtabnewpodsnotsized
 
   - name: trimtab-service
     rules:

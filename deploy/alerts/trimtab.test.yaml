@@ -289,3 +289,52 @@ tests:
               description: The serving certificate has 6d 23h 44m 0s left. After that, HPAs get no metrics from trimtab.
               runbook_url: docs/runbooks.md#trimtabcertificateexpiring
       - {alertname: TrimtabCertificateExpiring, eval_time: 25m, exp_alerts: []}
+
+  - name: a Sizer is stuck in two ways under two leaders, beside one that only waits for history
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_sizer_state{namespace="shop", sizer="web", state="Halted", pod="a"}', values: 1x30 stale}
+      - {series: 'trimtab_sizer_state{namespace="shop", sizer="web", state="Held", pod="b"}', values: _x32 1x30 stale}
+      - {series: 'trimtab_sizer_state{namespace="shop", sizer="new", state="NotEnoughData", pod="b"}', values: 1x70}
+    alert_rule_test:
+      - {alertname: TrimtabSizerStuck, eval_time: 59m, exp_alerts: []}
+      - alertname: TrimtabSizerStuck
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, sizer: web}
+            exp_annotations:
+              summary: A Sizer cannot bring its pods to the right size.
+              description: The Sizer shop/web has been unable to recommend, or to resize, for an hour.
+              runbook_url: docs/runbooks.md#trimtabsizerstuck
+      - {alertname: TrimtabSizerStuck, eval_time: 67m, exp_alerts: []}
+
+  - name: the webhook misses one Sizer's pods and is mended, beside a Sizer that only recommends
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_sizer_condition{namespace="shop", sizer="web", condition="Admitting"}', values: 0x17 1x5}
+      - {series: 'trimtab_sizer_condition{namespace="shop", sizer="db", condition="Applying"}', values: 0x23}
+    alert_rule_test:
+      - {alertname: TrimtabNewPodsNotSized, eval_time: 14m, exp_alerts: []}
+      - alertname: TrimtabNewPodsNotSized
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, sizer: web}
+            exp_annotations:
+              summary: New pods get their template's requests.
+              description: The admission webhook has not been sizing the pods of the Sizer shop/web for 15 minutes.
+              runbook_url: docs/runbooks.md#trimtabnewpodsnotsized
+      - {alertname: TrimtabNewPodsNotSized, eval_time: 19m, exp_alerts: []}
+
+  - name: a Sizer's pause is forgotten
+    interval: 10m
+    input_series:
+      - {series: 'trimtab_sizer_paused{namespace="shop", sizer="web"}', values: 1x73}
+    alert_rule_test:
+      - alertname: TrimtabPausedForLong
+        eval_time: 12h
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: shop, sizer: web}
+            exp_annotations:
+              summary: A pause may have been forgotten.
+              description: The Sizer shop/web has been paused for 12 hours.
+              runbook_url: docs/runbooks.md#trimtabpausedforlong

@@ -15,14 +15,14 @@ from tests.harness.refusals import refusing
 from tests.harness.scrapes import scrape, series_of
 from tests.harness.services import eventually, run, running
 from tests.harness.specs import autoscaler, query_metric, scaler_spec
-from trimtab.sandbox.manifests import application, workload
+from trimtab.sandbox.manifests import application, manifest, workload
 
 PAGE = Path(__file__).parents[2] / "docs/monitoring.md"
 
 
 @pytest.fixture(scope="module")
 async def service(sandbox):
-    async with nodes_role(sandbox, ["adapter", "replicas", "nodes"]) as started:
+    async with nodes_role(sandbox, ["adapter", "replicas", "nodes", "sizing"]) as started:
         yield started
 
 
@@ -191,6 +191,9 @@ async def busy(admin, namespace, pool, service):
     await pool.add("a", pricePerHour=1)
     spec = scaler_spec(query_metric("vector(9)", average="1"), maxReplicas=1)
     await admin.apply(workload(namespace, "web", 1), autoscaler(namespace, "web", spec))
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    await admin.apply(manifest("trimtab.dev/v1alpha1", "Sizer", namespace, "web", spec={"targetRef": target}))
+    await watcher(service, "trimtab_sizer_", namespace=namespace)({"cpu_cores web app present": 0.1})
     await watcher(service, "trimtab_autoscaler_", namespace=namespace)({"limited web max_replicas": 1})
     await watcher(service, "trimtab_node_group_", node_group=pool.name("a"))({"cost_per_hour": 0})
     return await scrape(service)
@@ -202,7 +205,11 @@ async def test_promtool_finds_no_fault(busy):
 
 
 def documented(sections):
-    implied = {"Autoscalers": {"namespace", "autoscaler"}, "Node groups": {"node_group"}}
+    implied = {
+        "Autoscalers": {"namespace", "autoscaler"},
+        "Node groups": {"node_group"},
+        "Sizers": {"namespace", "sizer"},
+    }
     return {
         name: set(re.findall(r"`(\w+)`", labels)) | implied.get(section.partition("\n")[0], set())
         for section in sections
@@ -235,8 +242,8 @@ async def test_a_callers_text_reaches_no_label(service):
 
 
 async def test_the_loops_series_go_with_the_lease(admin, service, busy):
-    roles = "trimtab-replicas", "trimtab-nodes"
-    assert series_of(busy, "trimtab_leader") == {" replicas": 1, " nodes": 1}
+    roles = "trimtab-replicas", "trimtab-nodes", "trimtab-sizing"
+    assert series_of(busy, "trimtab_leader") == {" replicas": 1, " nodes": 1, " sizing": 1}
     try:
         for lease in roles:
             await admin.patch(
@@ -245,9 +252,9 @@ async def test_the_loops_series_go_with_the_lease(admin, service, busy):
                 lease,
                 {"spec": {"holderIdentity": "another", "leaseDurationSeconds": 600}},
             )
-        for prefix in "trimtab_autoscaler_", "trimtab_node_group_", "trimtab_pending_pods":
+        for prefix in "trimtab_autoscaler_", "trimtab_sizer_", "trimtab_node_group_", "trimtab_pending_pods":
             await watcher(service, prefix)({})
     finally:
         for lease in roles:
             await admin.patch("leases", "trimtab", lease, {"spec": {"holderIdentity": ""}})
-    await watcher(service, "trimtab_leader")({" replicas": 1, " nodes": 1})
+    await watcher(service, "trimtab_leader")({" replicas": 1, " nodes": 1, " sizing": 1})

@@ -67,6 +67,6 @@ def test_the_runbooks_links_lead_to_headings(page, anchor):
 def test_the_runbooks_commands_parse(line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rules.yaml").touch()
-    name, *arguments = shlex.split(line.lower())
+    name, *arguments = shlex.split(re.sub(r"[A-Z]{2,}", lambda placeholder: placeholder[0].lower(), line))
     command = main.get_command(click.Context(main), name)
     assert command.make_context(name, arguments).args == []

@@ -25,6 +25,7 @@ def test_the_uids_that_people_have_bookmarked_stay():
         "trimtab-adapter",
         "trimtab-fleet",
         "trimtab-nodes",
+        "trimtab-sizing",
         "trimtab-workload",
     ]
 

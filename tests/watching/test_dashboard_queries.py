@@ -1,4 +1,4 @@
-"""Every query, on the sandbox's Prometheus, after two real replicas have played all three roles."""
+"""Every query, on the sandbox's Prometheus, after two real replicas have played every role."""
 
 import asyncio
 import time
@@ -12,10 +12,11 @@ from tests.harness.advice import advised_story
 from tests.harness.boards import BOARDS, RULES, View, panels, targets, variables
 from tests.harness.direct import administrator, call
 from tests.harness.pools import Pool
+from tests.harness.remembered import remembering
 from tests.harness.scrapes import scrape
 from tests.harness.services import QUICK, eventually, own_metric, replicas, running
 from tests.harness.specs import autoscaler, external_metric, query_metric, scaler_spec
-from trimtab.roles import ROLES, api_service_rules, granting
+from trimtab.roles import ROLES, api_service_rules, authority_rules, granting, webhook_rules
 from trimtab.sandbox.install import NAMESPACE
 from trimtab.sandbox.manifests import manifest, workload
 from trimtab_core.serving import background
@@ -46,6 +47,9 @@ async def add_workloads(sandbox):
     sandbox.exporter.set("watched_jobs", 20, namespace=SHOP)
     await sandbox.admin.apply(*(workload(SHOP, name, size) for name, size in sizes.items()))
     await sandbox.admin.apply(*scalers.values())
+    await remembering(
+        sandbox.admin, SHOP, "cache", 2, containers=[{"name": "app", "maxAllowed": {"cpu": "200m"}}]
+    )
 
 
 async def add_groups(pool):
@@ -56,7 +60,7 @@ async def add_groups(pool):
 
 
 async def start_replicas(sandbox, stack):
-    """The first leads both loops. The second holds the APIService's port, since it is the one that stays."""
+    """The first leads the loops. The second holds the APIService's port and the webhook, since it stays."""
     admin, port = sandbox.admin, sandbox.processes.free_port()
     authority = sandbox.processes.directory / "watched-authority.pem"
     authority.write_bytes(sandbox.control_plane.authority.certificate_pem)
@@ -64,7 +68,11 @@ async def start_replicas(sandbox, stack):
         "nodes": {"providers": {"sandbox": {"url": sandbox.cloud_url}}},
         "registration": {"service": "metrics", "port": port, "apis": ["external"], "caFile": str(authority)},
     }
-    rights = granting("watched", api_service_rules("external"), NAMESPACE, "-".join(ROLES))
+    webhook_port = sandbox.processes.free_port()
+    admission = {"service": "metrics", "name": SHOP, "authoritySecret": SHOP}
+    with_webhook = settings | {"admission": admission | {"port": webhook_port, "listenPort": webhook_port}}
+    rules = api_service_rules("external") + webhook_rules(SHOP) + authority_rules(SHOP)
+    rights = granting("watched", rules, NAMESPACE, "-".join(ROLES))
     await admin.apply(
         manifest("v1", "Namespace", "", NAMESPACE),
         manifest(
@@ -73,11 +81,13 @@ async def start_replicas(sandbox, stack):
         *rights,
     )
     for each in rights:
-        stack.push_async_callback(admin.delete, each["kind"].lower() + "s", "", each["metadata"]["name"])
+        kind, metadata = each["kind"].lower() + "s", each["metadata"]
+        stack.push_async_callback(admin.delete, kind, metadata.get("namespace", ""), metadata["name"])
+    stack.push_async_callback(admin.delete, "mutatingwebhookconfigurations", "", SHOP)
     stack.push_async_callback(admin.delete, "apiservices", "", API_SERVICE)
     first = await stack.enter_async_context(running(sandbox, ROLES, settings))
-    await eventually(lambda: own_metric(first, "trimtab_leader"), 2)
-    second = await stack.enter_async_context(running(sandbox, ROLES, settings, {"secure-port": port}))
+    await eventually(lambda: own_metric(first, "trimtab_leader"), 3)
+    second = await stack.enter_async_context(running(sandbox, ROLES, with_webhook, {"secure-port": port}))
     stack.callback(sandbox.prometheus.also_scrape, [])
     sandbox.prometheus.also_scrape([first.probe_url, second.probe_url], namespace=NAMESPACE)
     return first, second, port
@@ -95,7 +105,7 @@ async def export_gauges(sandbox, service, stack):
     """Under another instance, as when a leader's last scrape outlasts it."""
     for family in text_string_to_metric_families(await scrape(service)):
         if family.type == "gauge" and family.name.startswith(
-            ("trimtab_autoscaler", "trimtab_node", "trimtab_pending")
+            ("trimtab_autoscaler", "trimtab_sizer", "trimtab_node", "trimtab_pending")
         ):
             for sample in family.samples:
                 labels = {"namespace": NAMESPACE, **sample.labels, "instance": "former"}
@@ -143,6 +153,8 @@ async def story(sandbox):
         ("fleet", "Metric failing", 1),
         ("fleet", "Pods with no node", 1),
         ("nodes", "Ready nodes", 1),
+        ("sizing", "CPU to save", pytest.approx(2 * (0.2 - 0.25))),
+        ("sizing", "Stuck", 1),
     ]
     async with AsyncExitStack() as stack:
         await admin.apply(manifest("v1", "Namespace", "", SHOP))
@@ -162,10 +174,10 @@ async def story(sandbox):
 
             await export_gauges(sandbox, first, services)
             await first.process.stop()
-            await eventually(lambda: own_metric(second, "trimtab_leader"), 2)
+            await eventually(lambda: own_metric(second, "trimtab_leader"), 3)
             await scale(5)
             await scale(3)
-            overlap = await moment(*steady)
+            overlap = await moment(*steady, ("adapter", "Replicas", 1))
         gone = await moment(("adapter", "Replicas", None), ("workload", "Current", None))
     return SimpleNamespace(view=view, standby=standby, overlap=overlap, gone=gone)
 
@@ -194,7 +206,7 @@ async def test_the_fleet_counts_each_autoscaler_once(view):
     fleet = view("fleet")
     for title in "Cannot scale", "Metric failing", "At maximum", "Paused", "Pods with no node":
         assert await fleet.shows(title) == 1, title
-    assert await fleet.shows("Leaders", "{{role}}", "role") == {"replicas": 1, "nodes": 1}
+    assert await fleet.shows("Leaders", "{{role}}", "role") == {"replicas": 1, "nodes": 1, "sizing": 1}
     assert await view("fleet", namespace=SHOP).shows("Replicas", "current") == 3 + 6 + 1 + 1
 
 
@@ -244,6 +256,15 @@ async def test_nodes_and_their_cost_are_counted_once(view):
     assert await view("nodes", node_group=f"{SHOP}-spot").shows("Ready nodes") == 0
 
 
+async def test_requests_are_summed_over_pods_once(view):
+    sizing = view("sizing", namespace=SHOP)
+    sizes = {size: await sizing.shows("CPU requested", size) for size in ("present", "recommended", "target")}
+    assert sizes == {"present": 0.4, "recommended": 0.5, "target": 0.4}
+    assert await sizing.shows("Memory requested", "target") == 2 * 256 * 2**20
+    assert await sizing.shows("Every Sizer", "A", "state") == {"NoHistory": 1}
+    assert await sizing.shows("Every Sizer", "B", "sizer") == {"cache": 3}
+
+
 async def test_each_scale_event_shows_once_whichever_leader_made_it(story):
     totals = await story.view("fleet", story.overlap).shows("Scale events", "{{direction}}", "direction", sum)
     assert totals == {"up": 2, "down": 2}
@@ -252,7 +273,7 @@ async def test_each_scale_event_shows_once_whichever_leader_made_it(story):
 
 async def test_with_no_replica_left_nothing_looks_healthy(story):
     fleet = story.view("fleet", story.gone)
-    assert await fleet.shows("Leaders", "{{role}}", "role") == {"replicas": 0, "nodes": 0}
+    assert await fleet.shows("Leaders", "{{role}}", "role") == {"replicas": 0, "nodes": 0, "sizing": 0}
     others = [each["title"] for each in panels(fleet.board) if each["type"] == "stat"][1:]
     assert {title: await fleet.shows(title) for title in others} == dict.fromkeys(others)
 
@@ -266,8 +287,10 @@ async def test_with_no_replica_left_nothing_looks_healthy(story):
         ("TrimtabPausedForLong", "overlap", [{"namespace": SHOP, "autoscaler": "held"}]),
         ("TrimtabPodsPending", "overlap", [{}]),
         ("TrimtabNodeGroupBackedOff", "overlap", [{"node_group": f"{SHOP}-spot"}]),
+        ("TrimtabSizerStuck", "overlap", [{"namespace": SHOP, "sizer": "cache"}]),
+        ("TrimtabNewPodsNotSized", "standby", [{"namespace": SHOP, "sizer": "cache"}]),
         ("TrimtabNoLeader", "overlap", []),
-        ("TrimtabNoLeader", "gone", [{"role": "nodes"}, {"role": "replicas"}]),
+        ("TrimtabNoLeader", "gone", [{"role": "nodes"}, {"role": "replicas"}, {"role": "sizing"}]),
     ],
 )
 async def test_the_alerts_conditions_hold_on_the_real_series(story, alert, at, expected):

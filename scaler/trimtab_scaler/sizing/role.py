@@ -1,11 +1,12 @@
 """The sizing role: a pass for each Sizer, while this process leads."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from trimtab_core.budget import Budget
+from trimtab_core.exposition import Series
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import Key, Slim, key_of
 from trimtab_core.prometheus.client import PrometheusClient
@@ -13,8 +14,8 @@ from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
 from trimtab_core.serving import background
 from trimtab_scaler.fitting.objects import SizedPod
-from trimtab_scaler.resources.sizer import SizerStatus
 from trimtab_scaler.resources.stored import Stored, wishes_changed
+from trimtab_scaler.sizing import metrics
 from trimtab_scaler.sizing.actuator import Actuator
 from trimtab_scaler.sizing.claims import Hpa, Vpa, by_target
 from trimtab_scaler.sizing.decide import Pace
@@ -73,14 +74,17 @@ class SizingRole:
         self._trackers: dict[Key, Tracker] = {}
         self._stirred: set[Key] = set()
         self._version, self._version_read_at = "", -math.inf
+        runtime.exposition.add(metrics.FAMILIES, self._series)
         self.caches.sizers.subscribe(self._sizer_changed)
         self.caches.pods.subscribe(self._pod_changed)
         for scalers in (self.caches.hpas, self.caches.autoscalers, self.caches.vpas):
             scalers.subscribe(self._scaler_changed)
 
-    def latest(self) -> list[tuple[Stored, SizerStatus]]:
-        """Each Sizer's last decision. A standby has none."""
-        return [tracker.latest for tracker in self._trackers.values() if tracker.latest]
+    def _series(self) -> Iterator[Series]:
+        """A standby has none."""
+        for tracker in list(self._trackers.values()):
+            if tracker.latest:
+                yield from metrics.series(*tracker.latest, tracker.made, self._clock.now())
 
     def unready_reason(self) -> str | None:
         return self.caches.unready_reason()
