@@ -89,7 +89,8 @@ def _subject(
     for position, other in metrics.items():
         if not other.schedule:
             left_out.setdefault(position, f"the trace stands for {metric.title}. Choose with --metric")
-    request = at_request or options.request or manifest.cpu_request(metric)
+    reference = metric.reference_milli and metric.reference_milli / 1000
+    request = at_request or reference or options.request or manifest.cpu_request(metric)
     feed = Feed(load, _per_pod(metric, request or options.capacity or 1.0))
     subject = subject_of(manifest, {scored: feed}, scored, left_out)
     notes = []

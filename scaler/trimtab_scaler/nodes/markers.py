@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from trimtab_core.kube.placement import Taint
+from trimtab_core.kube.placement import PASSING_TAINTS, Taint
 from trimtab_scaler.nodes.objects import CA, DO_NOT_DISRUPT, Node
 
 
@@ -24,15 +24,6 @@ _STARTUP_TAINTS = (
     "node.cilium.io/agent-not-ready",
     f"startup-taint.{CA}",
     f"ignore-taint.{CA}",
-)
-_PASSING_TAINTS = (
-    *_STARTUP_TAINTS,
-    *_MARKS,
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    f"status-taint.{CA}",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
 )
 
 
@@ -57,7 +48,7 @@ def marking(node: Node, mark: Mark | None, now: float = 0) -> dict[str, object]:
 
 def lasting_taints(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
     """Those that a new node of the same group will have once it has started."""
-    return tuple(taint for taint in taints if not taint.key.startswith(_PASSING_TAINTS))
+    return tuple(taint for taint in taints if not taint.key.startswith(PASSING_TAINTS))
 
 
 def is_up(node: Node) -> bool:

@@ -60,7 +60,7 @@ def requests_of(target: Target | Unknown, source: ResourceSource) -> Check:
         return broken(
             Link.REQUESTS, f"no pod has a container named {container}", f"Name one of: {some(present)}"
         )
-    if source.target.average_utilization is None:
+    if source.target.average_utilization is None or source.target.reference_request is not None:
         return Check(Link.REQUESTS)
     for pod in pods:
         if names := _without_request(pod, source.name, container):
