@@ -15,6 +15,7 @@ from trimtab_core.budget import Budget
 from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
+from trimtab_core.prometheus.rewriting import parse_matchers
 from trimtab_core.runtime import Leadership, Role, Runtime
 from trimtab_scaler.alerts.inbox import AlertInbox
 from trimtab_scaler.nodes.role import NodeOptions, NodesRole
@@ -121,7 +122,11 @@ def sizing_roles(
     chosen = settings.sizing
     pace = Pace(chosen.settle_time, chosen.resize_time)
     sizing = SizingRole(
-        runtime, prometheus, SizingOptions(period_seconds, chosen.refresh, chosen.history_budget, pace)
+        runtime,
+        prometheus,
+        SizingOptions(
+            period_seconds, chosen.refresh, chosen.history_budget, pace, parse_matchers(chosen.match)
+        ),
     )
     webhook = webhook_roles(runtime, sizing, settings.admission, address)
     if registrar := next((role for role in webhook.values() if isinstance(role, WebhookRegistrar)), None):

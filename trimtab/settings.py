@@ -10,6 +10,7 @@ from trimtab.registration.webhook_settings import AdmissionSettings
 from trimtab_core.documents import IN_SECONDS, Duration, Model, load_one, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.access import Access
+from trimtab_core.prometheus.rewriting import parse_matchers
 from trimtab_core.quantities import MAX_MILLI, parse_milli
 
 M = TypeVar("M", bound=Model)
@@ -120,6 +121,16 @@ class SizingSettings(Model):
     """How long a resized pod must stay healthy before another takes its turn."""
     resize_time: _AtLeastASecond = 300
     """For a kubelet to finish a resize. After that the pod no longer holds up the rest."""
+    match: str = ""
+    """Label matchers that pick this cluster from a Prometheus that has several, such as `cluster="eu"`."""
+
+    @model_validator(mode="after")
+    def _check_match(self) -> Self:
+        try:
+            parse_matchers(self.match)
+        except TrimtabError as error:
+            raise ValueError(f"match: {error}") from None
+        return self
 
 
 class RegistrationSettings(Model):

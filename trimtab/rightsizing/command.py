@@ -51,9 +51,10 @@ class Options:
 
 
 def rightsize_command(scope: Scope, options: Options) -> None:
-    endpoint = Endpoint(parse_urls(options.prometheus_url), load_settings(options.settings).prometheus)
+    settings = load_settings(options.settings)
+    endpoint = Endpoint(parse_urls(options.prometheus_url), settings.prometheus)
     selector = parse_selector(options.selector or "")
-    matchers = parse_matchers(options.match) if options.match else []
+    matchers = parse_matchers(options.match or settings.sizing.match)
     reports: list[Report] = []
 
     async def work(stores: Stores) -> None:

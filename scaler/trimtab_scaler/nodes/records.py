@@ -18,7 +18,8 @@ from trimtab_scaler.nodes.state import READY
 from trimtab_scaler.resources.autoscaler import REFRESH
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
 from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec, NodeGroupStatus, RemovalPhase
-from trimtab_scaler.resources.stored import Stored, wishes_changed, write_status
+from trimtab_scaler.resources.stored import Stored, wishes_changed
+from trimtab_scaler.resources.storing import write_status
 
 _ATTEMPTS = 5
 _REFRESH_SECONDS = 30

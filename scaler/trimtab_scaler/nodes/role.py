@@ -27,7 +27,8 @@ from trimtab_scaler.nodes.state import Group, GroupPlan, Plan, Policy
 from trimtab_scaler.nodes.usage import MemoryUsage
 from trimtab_scaler.providers.protocol import CloudProvider
 from trimtab_scaler.resources.node_group import KEPT, NODE_GROUPS
-from trimtab_scaler.resources.stored import Stored, unready_reason, wishes_changed
+from trimtab_scaler.resources.stored import Stored, wishes_changed
+from trimtab_scaler.resources.storing import unready_reason
 
 log = structlog.get_logger()
 

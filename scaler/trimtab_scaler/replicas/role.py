@@ -39,7 +39,8 @@ from trimtab_scaler.replicas.startup import PodWithRestarts
 from trimtab_scaler.replicas.tracker import Surroundings, Tracker
 from trimtab_scaler.replicas.verifier import Verifier
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
-from trimtab_scaler.resources.stored import Stored, unready_reason, wishes_changed
+from trimtab_scaler.resources.stored import Stored, wishes_changed
+from trimtab_scaler.resources.storing import unready_reason
 
 _CONFLICT_RETRY_SECONDS = 0.1
 _QUICK_RETRIES = 5

@@ -34,7 +34,8 @@ from trimtab_scaler.replicas.status import Outcome, build_status, restore_memory
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, REFRESH, AutoscalerSpec, AutoscalerStatus
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.pause import read_pause
-from trimtab_scaler.resources.stored import Stored, write_status
+from trimtab_scaler.resources.stored import Stored
+from trimtab_scaler.resources.storing import write_status
 
 _RESETS_TO_REPORT = 2
 

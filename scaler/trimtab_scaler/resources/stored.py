@@ -1,4 +1,4 @@
-"""Our own objects as the API server holds them, and the writing of their status."""
+"""Our own objects as the API server holds them."""
 
 from typing import Any, TypeVar
 
@@ -6,10 +6,7 @@ import structlog
 from pydantic import ValidationError
 
 from trimtab_core.documents import Document, validate
-from trimtab_core.kube.cache import WatchCache
-from trimtab_core.kube.client import Request
 from trimtab_core.kube.objects import AnnotatedMetadata, Slim
-from trimtab_core.kube.writer import Writer
 from trimtab_scaler.resources.fields import Spec, Status
 
 SpecT = TypeVar("SpecT", bound=Spec)
@@ -42,29 +39,3 @@ def wishes_changed(old: Stored | None, new: Stored | None) -> bool:
         for each in (old, new)
     )
     return before != after
-
-
-async def write_status(writer: Writer, cache: WatchCache[Stored], stored: Stored, status: Status) -> Stored:
-    """Fails with a 409 if the object changed after `stored` was read, so no stale decision is acted on."""
-    metadata, resource = stored.metadata, cache.resource
-    fields = status.model_dump(mode="json", exclude_defaults=True)
-    body = {
-        "apiVersion": resource.api_version,
-        "kind": resource.kind,
-        "metadata": {
-            "name": metadata.name,
-            "uid": metadata.uid,
-            "resourceVersion": metadata.resource_version,
-        },
-        "status": fields,
-    }
-    request = Request("PUT", resource.path(metadata.namespace, metadata.name, "status"), body)
-    written = (await writer.report(request)).decode(Stored)
-    cache.wrote(written)
-    return written
-
-
-def unready_reason(own: WatchCache[Stored], *others: WatchCache[Any]) -> str | None:
-    if not own.listed and own.error and own.error.code == 404:
-        return f"the {own.resource.kind} CRD is not installed. Run: trimtab crds | kubectl apply -f -"
-    return next((cache.fault for cache in (own, *others) if not cache.listed), None)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from trimtab_core.backoff import Backoff
@@ -11,6 +11,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.objects import Key
 from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.promql import Matcher
 from trimtab_scaler.sizing.aiming import Reading
 from trimtab_scaler.sizing.history import Subject, read_usage
 
@@ -31,12 +32,18 @@ class _Entry:
 
 class Historian:
     def __init__(
-        self, client: PrometheusClient, clock: Clock, refresh_seconds: float, on_read: Callable[[Key], None]
+        self,
+        client: PrometheusClient,
+        clock: Clock,
+        refresh_seconds: float,
+        on_read: Callable[[Key], None],
+        matchers: Sequence[Matcher] = (),
     ) -> None:
         self._client = client
         self._clock = clock
         self._refresh_seconds = refresh_seconds
         self._on_read = on_read
+        self._matchers = matchers
         self._entries: dict[Key, _Entry] = {}
         self._changed = asyncio.Event()
 
@@ -91,7 +98,9 @@ class Historian:
         keys = {id(subject): key for key, subject in subjects.items()}
         for entry in batch.values():
             entry.due = self._next_turn(entry.subject)
-        async for subject, reading in read_usage(self._client, subjects.values(), now):
+        async for subject, reading in read_usage(
+            self._client, subjects.values(), now, matchers=self._matchers
+        ):
             key = keys[id(subject)]
             entry = batch[key]
             entry.reading = reading

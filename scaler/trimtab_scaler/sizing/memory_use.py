@@ -16,13 +16,15 @@ _WINDOW = "2m"
 
 
 async def read_memory_use(
-    client: PrometheusClient, namespace: str, pods: Sequence[str]
+    client: PrometheusClient, namespace: str, pods: Sequence[str], matchers: Sequence[Matcher]
 ) -> dict[str, dict[str, int]]:
     """Each one's peak of late, by pod and container. A failed or partial answer gives none."""
     use: dict[str, dict[str, int]] = {}
     for start in range(0, len(pods), _PODS_A_QUERY):
         named = Matcher("pod", "=~", any_of(pods[start : start + _PODS_A_QUERY]))
-        selector = f'{Matcher("namespace", "=", namespace)},{named},container!=""'
+        selector = ",".join(
+            map(str, (Matcher("namespace", "=", namespace), named, Matcher("container", "!=", ""), *matchers))
+        )
         peaks = f"max_over_time(container_memory_working_set_bytes{{{selector}}}[{_WINDOW}])"
         answer = await client.instant(f"max by (pod, container) ({peaks})")
         if answer.problem:

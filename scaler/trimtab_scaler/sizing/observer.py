@@ -22,7 +22,8 @@ from trimtab_scaler.fitting.objects import (
 from trimtab_scaler.fitting.room import Room, room_for
 from trimtab_scaler.resources.metrics import ObjectReference
 from trimtab_scaler.resources.sizer import SIZERS
-from trimtab_scaler.resources.stored import Stored, unready_reason
+from trimtab_scaler.resources.stored import Stored
+from trimtab_scaler.resources.storing import unready_reason
 from trimtab_scaler.sizing.claims import AUTOSCALERS, HPAS, VPAS, Claims, Hpa, Vpa, by_target, claims
 from trimtab_scaler.sizing.workloads import PARENTS, Workload, workload_of
 

@@ -1,7 +1,7 @@
 """The sizing role: a pass for each Sizer, while this process leads."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +10,7 @@ from trimtab_core.exposition import Series
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import Key, Slim, key_of
 from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
 from trimtab_core.serving import background
@@ -37,6 +38,7 @@ class SizingOptions:
     history_budget: float
     """Range queries a second."""
     pace: Pace
+    matchers: Sequence[Matcher]
 
 
 class _Version(Slim, frozen=True):
@@ -56,12 +58,15 @@ class SizingRole:
             "sizing", self._reconcile, clock=clock, metrics=runtime.runner_metrics
         )
         archive = prometheus.lane(_HISTORY_QUERIES_AT_ONCE, Budget(clock, options.history_budget))
-        self._historian = Historian(archive, clock, options.refresh_seconds, self._runner.wake)
+        self._historian = Historian(
+            archive, clock, options.refresh_seconds, self._runner.wake, options.matchers
+        )
         writer = self._leadership.writer
         self._surroundings = Surroundings(
             caches=self.caches,
             historian=self._historian,
             prometheus=prometheus,
+            matchers=options.matchers,
             actuator=Actuator(writer, self.caches.pods, clock, options.pace.settle_seconds),
             writer=writer,
             events=self._leadership.events,

@@ -13,12 +13,14 @@ from trimtab_core.kube.eviction import NotYet, Unevictable
 from trimtab_core.kube.objects import key_of
 from trimtab_core.kube.writer import Writer
 from trimtab_core.prometheus.client import PrometheusClient
+from trimtab_core.prometheus.promql import Matcher
 from trimtab_scaler.fitting.draft import quantity
 from trimtab_scaler.fitting.fit import Fit, fit
 from trimtab_scaler.fitting.objects import SizedPod
 from trimtab_scaler.resources.pause import read_pause
 from trimtab_scaler.resources.sizer import SIZERS, SizeChange, SizerSpec, SizerStatus, SizingMode
-from trimtab_scaler.resources.stored import Stored, write_status
+from trimtab_scaler.resources.stored import Stored
+from trimtab_scaler.resources.storing import write_status
 from trimtab_scaler.sizing import changes
 from trimtab_scaler.sizing.actuator import Actuator
 from trimtab_scaler.sizing.aiming import Aim, Observation, aim
@@ -50,6 +52,7 @@ class Surroundings:
     caches: Caches
     historian: Historian
     prometheus: PrometheusClient
+    matchers: Sequence[Matcher]
     actuator: Actuator
     writer: Writer
     events: EventRecorder
@@ -139,7 +142,7 @@ class Tracker:
         around, namespace, now = self._around, self._key[0], self._around.clock.now()
         self._refusals = {uid: each for uid, each in self._refusals.items() if each.until > now}
         lacking = [pod.metadata.name for pod in pods if not has_target(pod, aimed.wish)]
-        use = await read_memory_use(around.prometheus, namespace, lacking)
+        use = await read_memory_use(around.prometheus, namespace, lacking, around.matchers)
         version = await around.server_version()
         assessments = []
         for pod, room in around.caches.rooms_of(pods):

@@ -5,20 +5,24 @@ import asyncio
 import pytest
 
 from trimtab_core.errors import TrimtabError
+from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.serving import background
 from trimtab_scaler.sizing import historian as module
 from trimtab_scaler.sizing.history import Subject
 
+OURS = [Matcher("cluster", "=", "eu")]
+
 
 @pytest.fixture
 async def historian(clock, monkeypatch):
-    async def read_usage(_client, subjects, _now):
+    async def read_usage(_client, subjects, _now, matchers):
+        assert matchers == OURS
         made.batches.append(sorted(subject.name for subject in subjects))
         for subject in subjects:
             yield subject, TrimtabError("down") if subject.name == "failing" else {}
 
     monkeypatch.setattr(module, "read_usage", read_usage)
-    made = module.Historian(None, clock, 3600, on_read=lambda _: None)
+    made = module.Historian(None, clock, 3600, on_read=lambda _: None, matchers=OURS)
     made.batches = []
     async with background(made.run()):
         yield made
