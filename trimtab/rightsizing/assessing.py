@@ -11,7 +11,8 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.pods import effective_requests
 from trimtab_scaler.fitting.draft import Draft, quantity
 from trimtab_scaler.fitting.fit import Fit, Wish, fit, wish_in_force
-from trimtab_scaler.resources.sizer import RESOURCE_NAMES, QosWish, ResourceName
+from trimtab_scaler.resources.sizer import MIN_HISTORY_SECONDS, RESOURCE_NAMES, QosWish, ResourceName
+from trimtab_scaler.sizing.limiting import recommend_limits
 from trimtab_scaler.sizing.recommending import recommend
 from trimtab_scaler.sizing.usage import Recommendation, Usage
 
@@ -29,10 +30,13 @@ def assess(
     kills = surroundings.oom_kills_of(workload)
     room = surroundings.room(workload, spec)
     before = Draft(spec).with_defaults(room.limit_ranges)
+    as_limits = (qos_class or before.qos_class) == "Guaranteed"
     recommended = {
         name: Recommendation(oom_killed_at=kills[name])
         if isinstance(usage, TrimtabError)
-        else _recommend(usage[name], kills[name], before.amount(name, "requests", "memory"))
+        else _recommend(
+            usage[name], kills[name], before.amount(name, "requests", "memory"), as_limits=as_limits
+        )
         for name in (each.name for each in spec.running_containers)
     }
     left_alone = _left_alone(workload, surroundings, recommended)
@@ -40,6 +44,10 @@ def assess(
         {name: _targets(each, left_alone[name]) for name, each in recommended.items()},
         qos_class,
         {name: each.oom_killed_at for name, each in recommended.items()},
+        suits_limits=as_limits,
+        unmeasured=frozenset(
+            name for name, each in recommended.items() if each.history_seconds < MIN_HISTORY_SECONDS
+        ),
     )
     fitted = fit(spec, wish, room)
 
@@ -61,12 +69,13 @@ def assess(
         bookings,
         [*_held_up(containers, bookings), *_notes(workload, fitted, sizer, is_patched=patch is not None)],
         str(usage) if isinstance(usage, TrimtabError) else "",
-        patch,
+        None if surroundings.hidden_scalers else patch,
     )
 
 
-def _recommend(usage: Usage, killed_at: int, memory_request: int) -> Recommendation:
-    recommended = recommend(usage._replace(oom_killed_at=max(usage.oom_killed_at, killed_at)))
+def _recommend(usage: Usage, killed_at: int, memory_request: int, *, as_limits: bool) -> Recommendation:
+    recommender = recommend_limits if as_limits else recommend
+    recommended = recommender(usage._replace(oom_killed_at=max(usage.oom_killed_at, killed_at)))
     # A kill tells what is too little. Only use can tell that a request is too much.
     lowers_despite_kill = recommended.oom_killed_at and (recommended.memory or 0) < memory_request
     if lowers_despite_kill and recommend(usage._replace(oom_killed_at=0)).memory is None:

@@ -94,6 +94,12 @@ class _Survey:
             return Report(self.now, self.since, [], [], remarks)
         surroundings = await read_surroundings(self.lister)
         listed(1)
+        if surroundings.hidden_scalers and self.options.output == "patch":
+            hidden = " or ".join(surroundings.hidden_scalers)
+            raise TrimtabError(
+                f"you may not list {hidden} in {self.lister.place}, so a patch could work against one. "
+                "Ask for that right, or leave out -o patch to see the sizes"
+            )
 
         if problem := (await self.client.instant("vector(1)")).problem:  # once, and not for every workload
             raise TrimtabError(problem)

@@ -26,6 +26,7 @@ class Lister:
     namespace: str
     """Empty for all of them."""
     remarks: list[str] = field(default_factory=list)
+    denied: list[Resource] = field(default_factory=list)
 
     @property
     def place(self) -> str:
@@ -55,6 +56,7 @@ class Lister:
             if error.code not in (403, 404):
                 raise
             if error.code == 403 and await self._is_served(resource):
+                self.denied.append(resource)
                 self.remarks.append(f"You may not list {resource.qualified}, so {consequence}.")
             return []
 

@@ -39,6 +39,8 @@ class Surroundings:
     limit_ranges: Sequence[LimitRange]
     quotas: Sequence[ResourceQuota]
     nodes: Sequence[SizedNode]
+    hidden_scalers: Sequence[str] = ()
+    """The kinds of autoscaler that may not be listed. A patch could set one of them off."""
 
     def claims_on(self, workload: Found) -> Claims:
         group, kind, name = workload.identity
@@ -95,15 +97,16 @@ def _share(quota: ResourceQuota, pods: int) -> ResourceQuota:
 
 
 async def read_surroundings(lister: Lister) -> Surroundings:
-    moves_count = "a request that one scales on may be changed, which would move the replica count"
+    moves_count = "there are no patches: one may scale on a request, and a change would move the count"
     return Surroundings(
         _by_target(await lister.optional(HPAS, Hpa, moves_count)),
         _by_target(await lister.optional(AUTOSCALERS, Stored, moves_count)),
-        _by_target(await lister.optional(VPAS, Vpa, "a workload that one manages is not left alone")),
+        _by_target(await lister.optional(VPAS, Vpa, "there are no patches: one may manage a workload")),
         await lister.optional(SIZERS, Stored, "an OOM kill that only a Sizer remembers is missed"),
         await lister.optional(LIMIT_RANGES, LimitRange, "a size may be one that a LimitRange refuses"),
         await lister.optional(RESOURCE_QUOTAS, ResourceQuota, "a size may be more than a quota allows"),
         await lister.optional(NODES, SizedNode, "a size may be more than any node has"),
+        [each.qualified for each in lister.denied if each in (HPAS, AUTOSCALERS, VPAS)],
     )
 
 

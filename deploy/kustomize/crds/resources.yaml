@@ -3197,8 +3197,13 @@ spec:
                 maxItems: 10
                 type: array
               conditions:
-                description: '`Recommending` says whether there is enough history, and `Applying` whether new pods
-                  get `target`.'
+                description: '`Recommending` says whether there is enough history, `Applying` whether `target` is
+                  in force, and
+
+                  `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running
+                  pods
+
+                  cannot reach it.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -3247,7 +3252,7 @@ spec:
                       description: The container.
                       type: string
                     note:
-                      description: Why `target` differs from `recommended`.
+                      description: Why `target` differs from `recommended`, and what holds a pod short of `target`.
                       maxLength: 2048
                       type: string
                     oomKilledAt:
@@ -3274,7 +3279,10 @@ spec:
                           type: string
                       type: object
                     target:
-                      description: That, within every bound. A request that is left alone is absent.
+                      description: 'That, within `minAllowed` and `maxAllowed`. A request that is left alone is
+                        absent. A LimitRange, a
+
+                        quota or a node may hold a pod short of it.'
                       properties:
                         cpu:
                           description: In cores.
@@ -3299,6 +3307,10 @@ spec:
                 type: string
               reference:
                 description: The workload, as Kind/name.
+                type: string
+              sizedFor:
+                description: '`Requests`, or with more headroom `Limits`, which a Guaranteed pod''s requests also
+                  are.'
                 type: string
               sizedPods:
                 description: Those that have the target requests.

@@ -26,6 +26,9 @@ from trimtab_scaler.resources.sizer import RESOURCE_NAMES
 
 __all__ = ["Fit", "Note", "Running", "Size", "Wish", "fit", "wish_for", "wish_in_force"]
 
+_LIMIT_OVER_USE = 1.1
+"""A memory limit comes down no nearer to present use, which may have grown since history was read."""
+
 
 class Size(NamedTuple):
     """All the CPU and memory that a container states. Its other resources are not here, and do not change."""
@@ -108,7 +111,11 @@ class _Fitting:
             return self._left_alone("it has pod-level resources")
         if present.qos_class == "BestEffort" and not (wish.qos_class or wish.may_leave_best_effort):
             return self._left_alone("requests would end its class, BestEffort")
-        after = self._resized(self.running) if self.running else self._created()
+        qos_class = present.qos_class if self.running else wish.qos_class or present.qos_class
+        if qos_class == "Guaranteed" and not wish.suits_limits:
+            after = self._left_alone("it is Guaranteed, and the sizes have too little headroom for limits")
+        else:
+            after = self._resized(self.running) if self.running else self._created()
         if self.running and wish.qos_class not in (None, after.qos_class):
             self._ask_for_new_pod(
                 "the class of a running pod cannot change", lambda new: new.qos_after == wish.qos_class
@@ -214,13 +221,26 @@ class _Fitting:
             return "its limit is 0, which no request may exceed"
         if goal.request <= goal.unsafe and (goal.request != present or not self.running):
             return goal.danger
-        if not self.running or goal.resource != "memory" or goal.request >= present:
+        return self._why_not_to_lower_memory(goal) if goal.resource == "memory" else ""
+
+    def _why_not_to_lower_memory(self, goal: Goal) -> str:
+        container, present = self.present.containers[goal.container], goal.request_in(self.present)
+        limit = self.present.amount(goal.container, "limits", "memory")
+        lowers_limit = (
+            self.wish.qos_class == "Guaranteed" and not self.running and not 0 < limit <= goal.request
+        )
+        if goal.container in self.wish.unmeasured and (goal.request < present or lowers_limit):
+            return "an OOM kill alone lowers nothing"
+        if not self.running or goal.request >= present:
             return ""
-        if goal.container not in self.running.memory_use:
+        use = self.running.memory_use.get(goal.container)
+        if use is None:
             return "its present use is not known"
-        if self.present.qos_class == "Guaranteed" and not (
-            container.restarts_for("memory") or may_lower_memory_limits(self.room, self.running)
-        ):
+        if self.present.qos_class != "Guaranteed":
+            return ""
+        if goal.request < use * _LIMIT_OVER_USE:
+            return f"it uses {approximate(use, binary=True)} now, which is too near for a limit"
+        if not (container.restarts_for("memory") or may_lower_memory_limits(self.room, self.running)):
             obstacle = "Kubernetes 1.33 cannot lower a memory limit in place"
             self._ask_for_new_pod(obstacle, lambda new: goal.request_in(Draft(new.spec)) < present)
             return obstacle

@@ -7,6 +7,7 @@ from msgspec.structs import force_setattr
 from trimtab_core.kube.objects import Metadata, Naming, Slim, StatusCondition, find_condition, holds
 from trimtab_core.kube.placement import NodeAffinity, PodTerm, Taint, Toleration
 from trimtab_core.kube.pods import Pod, PodStatus, parse_amounts
+from trimtab_core.kube.protection import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from trimtab_core.kube.qos import LimitedContainer, LimitedResources, LimitedSpec
 from trimtab_core.kube.resources import Resource
 
@@ -127,8 +128,18 @@ class _Write(Slim, frozen=True):
     time: datetime | None = None
 
 
-class _Markers(Slim, frozen=True, rename={"mirror": "kubernetes.io/config.mirror"}):
+class _Markers(
+    Slim,
+    frozen=True,
+    rename={
+        "mirror": "kubernetes.io/config.mirror",
+        "safe_to_evict": SAFE_TO_EVICT,
+        "do_not_disrupt": DO_NOT_DISRUPT,
+    },
+):
     mirror: str | None = None
+    safe_to_evict: str = ""
+    do_not_disrupt: str = ""
 
 
 class SizedMetadata(Metadata, frozen=True):

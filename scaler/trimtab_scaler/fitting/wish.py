@@ -10,6 +10,8 @@ from trimtab_core.quantities import MAX_MILLI, stored_milli
 from trimtab_scaler.fitting.draft import quantity
 from trimtab_scaler.resources.pause import read_pause
 from trimtab_scaler.resources.sizer import (
+    FOR_REQUESTS,
+    MIN_HISTORY_SECONDS,
     RESOURCE_NAMES,
     ContainerPolicy,
     QosWish,
@@ -42,6 +44,11 @@ class Wish:
     """Whether a pod that asks for nothing may be given requests, though no class is wished."""
     notes: tuple[Note, ...] = ()
     """On the Sizer's own bounds. `fit` passes them on."""
+    suits_limits: bool = True
+    """Whether the targets have the headroom that a Guaranteed pod needs."""
+    unmeasured: frozenset[str] = frozenset()
+    """The containers whose memory rests on an OOM kill alone. That tells what is too little, and never what
+    is too much."""
 
 
 class Recommended(Protocol):
@@ -49,6 +56,8 @@ class Recommended(Protocol):
     def cpu(self) -> int | None: ...
     @property
     def memory(self) -> int | None: ...
+    @property
+    def history_seconds(self) -> int: ...
     @property
     def oom_killed_at(self) -> int: ...
 
@@ -70,7 +79,18 @@ def wish_for(
             if text:
                 notes.append(Note(name, resource, f"{resource} {text}"))
     kills = {name: each.oom_killed_at for name, each in recommendations.items() if each.oom_killed_at}
-    return Wish(targets, spec.qos_class, kills, may_leave_best_effort=True, notes=tuple(notes))
+    return Wish(
+        targets,
+        spec.qos_class,
+        kills,
+        may_leave_best_effort=True,
+        notes=tuple(notes),
+        unmeasured=_unmeasured(kills, {name: each.history_seconds for name, each in recommendations.items()}),
+    )
+
+
+def _unmeasured(kills: Mapping[str, int], history_seconds: Mapping[str, int]) -> frozenset[str]:
+    return frozenset(name for name in kills if history_seconds[name] < MIN_HISTORY_SECONDS)
 
 
 def _bounded(
@@ -117,7 +137,14 @@ def wish_in_force(stored: Stored, now: float = -math.inf) -> Wish | None:
         if (amounts := _readable(each.target.model_dump(exclude_none=True)))
     }
     kills = _readable({each.name: each.oom_killed_at for each in status.containers if each.oom_killed_at})
-    return Wish(targets, spec.qos_class, kills, may_leave_best_effort=True)
+    return Wish(
+        targets,
+        spec.qos_class,
+        kills,
+        may_leave_best_effort=True,
+        suits_limits=status.sized_for != FOR_REQUESTS,
+        unmeasured=_unmeasured(kills, {each.name: each.history_seconds for each in status.containers}),
+    )
 
 
 def _readable(quantities: Mapping[str, str]) -> dict[str, int]:

@@ -23,10 +23,13 @@ SIZERS = Resource(GROUP, VERSION, "sizers", "Sizer")
 MAX_CONTAINERS = 64
 MAX_CHANGES = 10
 ANY_CONTAINER = "*"
+MIN_HISTORY_SECONDS = 86_400
+"""Less than a day's samples may have missed the daily peak."""
 
 ResourceName = Literal["cpu", "memory"]
 RESOURCE_NAMES: tuple[ResourceName, ...] = ("cpu", "memory")
 QosWish = Literal["Guaranteed", "Burstable"]
+FOR_REQUESTS, FOR_LIMITS = "Requests", "Limits"
 
 
 class SizingMode(StrEnum):
@@ -128,13 +131,14 @@ class ContainerSizeStatus(Status):
     recommended: Quantities = Quantities()
     """What history calls for. A resource with too little history is absent."""
     target: Quantities = Quantities()
-    """That, within every bound. A request that is left alone is absent."""
+    """That, within `minAllowed` and `maxAllowed`. A request that is left alone is absent. A LimitRange, a
+    quota or a node may hold a pod short of it."""
     history_seconds: int = 0
     """How much history backs it, without the gaps."""
     oom_killed_at: str | None = None
     """The most memory that it has been OOM-killed at. It is never offered that again."""
     note: Message = ""
-    """Why `target` differs from `recommended`."""
+    """Why `target` differs from `recommended`, and what holds a pod short of `target`."""
 
 
 class SizeChange(Status):
@@ -157,6 +161,8 @@ class SizerStatus(Status):
     """In a sentence."""
     containers: tuple[ContainerSizeStatus, ...] = Field((), max_length=MAX_CONTAINERS)
     """For each container."""
+    sized_for: str = ""
+    """`Requests`, or with more headroom `Limits`, which a Guaranteed pod's requests also are."""
     qos_class: str = ""
     """The class of the newest pod."""
     target_qos_class: str = ""
@@ -168,4 +174,6 @@ class SizerStatus(Status):
     changes: tuple[SizeChange, ...] = Field((), max_length=MAX_CHANGES)
     """The last few, newest last."""
     conditions: Conditions = ()
-    """`Recommending` says whether there is enough history, and `Applying` whether new pods get `target`."""
+    """`Recommending` says whether there is enough history, `Applying` whether `target` is in force, and
+    `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running pods
+    cannot reach it."""

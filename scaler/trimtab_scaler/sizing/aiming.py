@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trimtab_core.errors import TrimtabError
+from trimtab_core.kube.qos import qos_class
 from trimtab_core.quantities import stored_milli
 from trimtab_scaler.fitting.fit import Wish, wish_for
 from trimtab_scaler.fitting.objects import SizedPod, oom_kills
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.pause import Pause
-from trimtab_scaler.resources.sizer import MAX_CONTAINERS, SizerSpec, SizerStatus, SizingMode
+from trimtab_scaler.resources.sizer import FOR_LIMITS, MAX_CONTAINERS, SizerSpec, SizerStatus, SizingMode
 from trimtab_scaler.sizing.claims import Claims
+from trimtab_scaler.sizing.limiting import recommend_limits
 from trimtab_scaler.sizing.recommending import recommend
 from trimtab_scaler.sizing.usage import Recommendation, Usage
 
@@ -48,6 +50,20 @@ class Observation:
         """What was learned of another workload says nothing of this one."""
         return self.status if self.status.reference == self.reference else SizerStatus()
 
+    @property
+    def needs_limits(self) -> bool:
+        """Whether the sizes are for Guaranteed pods."""
+        if self.spec.qos_class:
+            return self.spec.qos_class == "Guaranteed"
+        if pods := [pod for pod in self.pods if pod.is_alive] or self.pods:
+            return any(qos_class(pod.spec) == "Guaranteed" for pod in pods)
+        return self.saved.sized_for == FOR_LIMITS
+
+    @property
+    def is_outdated(self) -> bool:
+        """The saved sizes were made for requests, and limits are needed now."""
+        return bool(self.saved.containers) and self.needs_limits and self.saved.sized_for != FOR_LIMITS
+
 
 @dataclass(frozen=True, slots=True)
 class Aim:
@@ -62,11 +78,16 @@ class Aim:
 
 
 def aim(seen: Observation) -> Aim:
-    previous = _previous(seen)
+    previous, as_limits = _previous(seen), seen.needs_limits
     histories = seen.reading if isinstance(seen.reading, Mapping) else {}
     kills = [oom_kills(pod) for pod in seen.pods]
     recommendations = {
-        name: _advanced(last, histories.get(name), max((each.get(name, 0) for each in kills), default=0))
+        name: _advanced(
+            last,
+            histories.get(name),
+            max((each.get(name, 0) for each in kills), default=0),
+            as_limits=as_limits,
+        )
         for name, last in previous.items()
     }
     new_kills = {
@@ -77,6 +98,7 @@ def aim(seen: Observation) -> Aim:
     rival = _rival(seen)
     claimed = {name: dict[str, str](seen.claims.left_alone(name).items()) for name in recommendations}
     wish = Wish() if rival else wish_for(seen.spec, recommendations, claimed.__getitem__)
+    wish = replace(wish, suits_limits=as_limits)
     recommending = _recommending(seen, recommendations)
     applying = rival or _applying(seen, wish, recommending)
     return Aim(recommendations, wish, recommending, applying, new_kills, recommending.holds)
@@ -107,15 +129,20 @@ def _previous(seen: Observation) -> dict[str, Recommendation]:
         )
         for each in seen.saved.containers
     }
+    if seen.is_outdated:
+        saved = {name: Recommendation(oom_killed_at=each.oom_killed_at) for name, each in saved.items()}
     names = sorted({c.name for pod in seen.pods for c in pod.spec.running_containers} or saved)
     return {name: saved.get(name, Recommendation()) for name in names[:MAX_CONTAINERS]}
 
 
-def _advanced(last: Recommendation, usage: Usage | None, killed_at: int) -> Recommendation:
+def _advanced(
+    last: Recommendation, usage: Usage | None, killed_at: int, *, as_limits: bool
+) -> Recommendation:
     if usage is None and killed_at <= last.oom_killed_at:
         return last
     known = usage or _NO_SAMPLES
-    new = recommend(known._replace(oom_killed_at=max(known.oom_killed_at, killed_at)), last)
+    recommender = recommend_limits if as_limits else recommend
+    new = recommender(known._replace(oom_killed_at=max(known.oom_killed_at, killed_at)), last)
     if new.history_seconds:
         return new._replace(cpu=new.cpu or last.cpu, memory=new.memory or last.memory)
     memory = max(last.memory or 0, new.memory or 0) or None
@@ -133,7 +160,7 @@ def _recommending(seen: Observation, recommendations: Mapping[str, Recommendatio
         return lacking(_NO_PODS, f"{seen.reference} has no pod. If it should have, check targetRef")
     if seen.reading is None:
         last = next((c for c in seen.saved.conditions if c.type == RECOMMENDING), None)
-        if last is None or last.reason == _NO_PODS:
+        if last is None or last.reason == _NO_PODS or seen.is_outdated:
             return Finding(RECOMMENDING, False, "ReadingHistory", "its history is being read")
         return Finding(RECOMMENDING, last.status == "True", last.reason, last.message)
     if isinstance(seen.reading, TrimtabError):

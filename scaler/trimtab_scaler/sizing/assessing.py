@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trimtab_core.kube.objects import find_condition
 from trimtab_core.kube.pods import parse_amounts
+from trimtab_core.kube.protection import protection
 from trimtab_core.kube.qos import LimitedResources, qos_class
 from trimtab_scaler.fitting.draft import Draft
 from trimtab_scaler.fitting.fit import Fit, Running, Wish, fit
@@ -92,6 +93,15 @@ def disturbed_at(pod: SizedPod) -> float:
     return max([pod.metadata.resized_at, *(time.timestamp() for time in times if time)])
 
 
+def why_not_to_disrupt(pod: SizedPod, now: float) -> str:
+    """By an eviction, or by a resize that restarts a container."""
+    markers = pod.metadata.annotations
+    if asked := protection(markers.safe_to_evict, markers.do_not_disrupt, pod.status.start_time, now):
+        return f"it {asked}"
+    owner = pod.metadata.controller
+    return "a Job's pod would lose its work" if owner and owner.kind == "Job" else ""
+
+
 def assess(pod: SizedPod, aim: Aim, setting: Setting) -> Assessment:
     is_sized = has_target(pod, aim.wish)
     if away := _why_out_of_reach(pod, setting.room.own_node):
@@ -147,8 +157,6 @@ def _why_out_of_reach(pod: SizedPod, node: SizedNode | None) -> str:
 
 
 def _why_futile(pod: SizedPod, aim: Aim, setting: Setting) -> str:
-    if (owner := pod.metadata.controller) and owner.kind == "Job":
-        return "a Job's pod would lose its work"
     if not aim.may_shrink:
         return "history does not bear the target out"
     in_force = pod.in_force

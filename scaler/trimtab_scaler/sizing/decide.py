@@ -11,7 +11,7 @@ from trimtab_scaler.fitting.fit import Fit
 from trimtab_scaler.fitting.objects import SizedPod
 from trimtab_scaler.resources.sizer import SizeChange, SizingMode
 from trimtab_scaler.sizing.aiming import APPLYING, Aim, Observation
-from trimtab_scaler.sizing.assessing import Assessment, disturbed_at, is_resizing
+from trimtab_scaler.sizing.assessing import Assessment, disturbed_at, is_resizing, why_not_to_disrupt
 from trimtab_scaler.sizing.changes import EVICTED, RECOMMENDED, is_about, is_new_target, last_of
 
 _SKEW_SECONDS = 2
@@ -133,13 +133,16 @@ class _Rollout:
                 is_time = eviction is None and self._is_quiet()
                 return Step(each.pod, None, each.infeasible) if is_time else None, ""
             hold = f"{each.infeasible}, and it is not evicted: {bar}"
-        if each.resize and each.resize.restarts and (refusal := self._situation.budget_refusal):
+        refusal = why_not_to_disrupt(each.pod, self._now) or self._situation.budget_refusal
+        if each.resize and each.resize.restarts and refusal:
             return None, f"a resize would restart {', '.join(each.resize.restarts)}, and {refusal}"
         return Step(each.pod, each.resize) if each.resize else None, hold
 
     def _why_not_to_evict(self, each: Assessment, eviction: SizeChange | None) -> str:
         if not self._spec.allow_eviction:
             return "allowEviction is not set"
+        if bar := why_not_to_disrupt(each.pod, self._now):
+            return bar
         if bar := each.futile or self.admission_doubt or self._situation.budget_refusal:
             return bar
         if eviction:

@@ -7,7 +7,14 @@ from trimtab_core.words import counted
 from trimtab_scaler.fitting.draft import quantity
 from trimtab_scaler.fitting.objects import SizedPod
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
-from trimtab_scaler.resources.sizer import ContainerSizeStatus, SizeChange, SizerStatus, SizingMode
+from trimtab_scaler.resources.sizer import (
+    FOR_LIMITS,
+    FOR_REQUESTS,
+    ContainerSizeStatus,
+    SizeChange,
+    SizerStatus,
+    SizingMode,
+)
 from trimtab_scaler.sizing import changes
 from trimtab_scaler.sizing.aiming import APPLYING
 from trimtab_scaler.sizing.decide import Decision, Situation
@@ -39,6 +46,7 @@ def status_of(
         state=state,
         summary=fit_message(summary),
         containers=tuple(_containers(situation)),
+        sized_for=FOR_LIMITS if aim.wish.suits_limits else FOR_REQUESTS,
         qos_class=successor.qos_before if successor else saved.qos_class,
         target_qos_class=successor.qos_after if successor else saved.target_qos_class,
         pods=len(situation.pods),

@@ -184,7 +184,7 @@ class Tracker:
         if aimed.recommendations:
             ref, names = seen.spec.target_ref, [pod.metadata.name for pod in seen.pods]
             subject = Subject(self._key[0], ref.kind, ref.name, tuple(aimed.recommendations), names)
-            is_urgent = bool(aimed.new_kills) and seen.reading is None
+            is_urgent = (bool(aimed.new_kills) or seen.is_outdated) and seen.reading is None
             around.historian.follow(
                 self._key, subject, is_known=aimed.recommending.holds, is_urgent=is_urgent
             )

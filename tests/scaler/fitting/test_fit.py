@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -51,6 +52,10 @@ def assert_fit(fitted, expected, note):
     assert sizes(fitted) == ({"app": expected} if isinstance(expected, str) else expected)
     notes = "; ".join(map(str, fitted.notes))
     assert note in notes if note else not notes
+
+
+def after_a_kill(memory, qos=None):
+    return replace(wish(qos, killed_at="128Mi", app=f",{memory}"), unmeasured={"app"})
 
 
 NEW_PODS = {
@@ -242,6 +247,22 @@ NEW_PODS = {
         {},
         "OOM-killed at 512Mi",
     ),
+    "a request's size is no limit": (
+        spec(GUARANTEED),
+        replace(wish(app="200m,200Mi"), suits_limits=False),
+        [],
+        {},
+        "too little headroom",
+    ),
+    "a kill alone lowers no request": (spec(GUARANTEED), after_a_kill("228Mi"), [], {}, "kill alone"),
+    "nor a limit": (
+        spec(container(cpu="1/1", memory="64Mi/1Gi")),
+        after_a_kill("228Mi", "Guaranteed"),
+        [],
+        {},
+        "kill alone",
+    ),
+    "but raises both": (spec(GUARANTEED), after_a_kill("2Gi"), [], "1/1 2Gi/2Gi", ""),
     "an absurd target": (spec(UNLIMITED), wish(app="9e15"), [node("4")], "4 512Mi", "largest node"),
 }
 
@@ -324,6 +345,15 @@ RESIZES = {
         Running({"app": 300 * MI}),
         "1 512Mi",
         "it uses 300Mi now",
+        "",
+    ),
+    "a limit just above present use": (
+        on_node(GUARANTEED),
+        wish(app=",310Mi"),
+        [],
+        Running({"app": 300 * MI}),
+        {},
+        "too near",
         "",
     ),
     "a cap below present use": (

@@ -59,7 +59,9 @@ def test_a_minimum_is_no_guess_at_a_size():
     assert not wish_for(sizer, {"app": Recommendation()}).targets
 
 
-def stored(mode="Initial", applying="True", generation=2, cpu="250m", **metadata):
+def stored(
+    mode="Initial", applying="True", generation=2, cpu="250m", history=86_400, sized_for="Limits", **metadata
+):
     condition = {
         "type": "Applying",
         "status": applying,
@@ -67,11 +69,14 @@ def stored(mode="Initial", applying="True", generation=2, cpu="250m", **metadata
         "observedGeneration": 2,
         "lastTransitionTime": "2030-01-01T00:00:00Z",
     }
-    containers = [{"name": "app", "target": {"cpu": cpu}, "oomKilledAt": "1Mi"}, {"name": "other"}]
+    containers = [
+        {"name": "app", "target": {"cpu": cpu}, "oomKilledAt": "1Mi", "historySeconds": history},
+        {"name": "other"},
+    ]
     written = {
         "metadata": {"generation": generation, **metadata},
         "spec": TARGET | {"mode": mode, "qosClass": "Burstable"},
-        "status": {"containers": containers, "conditions": [condition]},
+        "status": {"sizedFor": sized_for, "containers": containers, "conditions": [condition]},
     }
     return msgspec.convert(written, Stored)
 
@@ -96,6 +101,11 @@ def test_the_wish_in_force_is_the_statuss_target(mode):
 )
 def test_no_wish_is_in_force(fields):
     assert wish_in_force(stored(**fields)) is None
+
+
+def test_admission_knows_what_the_sizes_are_not_good_for():
+    wish = wish_in_force(stored(history=3600, sized_for="Requests"))
+    assert (wish.suits_limits, wish.unmeasured) == (False, {"app"})
 
 
 def test_a_pause_runs_out():

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trimtab_core.errors import TrimtabError
+from trimtab_core.kube.protection import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from trimtab_core.quantities import parse_milli
 from trimtab_core.times import format_time, to_datetime
 from trimtab_scaler.fitting.fit import fit
@@ -56,6 +57,7 @@ def pod(name, requests=LARGE, *, has=None, ready=True, resized=None, born=None, 
         if "ended" in more
         else {}
     )
+    limits = {"limits": requests} if more.get("guaranteed") else {}
     owner = {
         "apiVersion": "v1",
         "kind": more.get("owner", "ReplicaSet"),
@@ -68,19 +70,23 @@ def pod(name, requests=LARGE, *, has=None, ready=True, resized=None, born=None, 
             "name": name,
             "creationTimestamp": format_time(NOW - (born or 9000)),
             "ownerReferences": [owner],
+            "annotations": more.get("annotations", {}),
             "managedFields": [{"subresource": "resize", "time": format_time(NOW - resized)}]
             if resized
             else [],
         },
         "spec": {
             "nodeName": more.get("node", "usual"),
-            "containers": [{"name": "app", "resources": {"requests": requests}, "resizePolicy": policy}],
+            "containers": [
+                {"name": "app", "resources": {"requests": requests, **limits}, "resizePolicy": policy}
+            ],
         },
         "status": {
             "phase": "Running",
+            "startTime": format_time(NOW - (born or 9000)),
             "conditions": conditions,
             "containerStatuses": [
-                {"name": "app", "resources": {"requests": has or requests}, "lastState": ended}
+                {"name": "app", "resources": {"requests": has or requests, **limits}, "lastState": ended}
             ],
         },
     }
@@ -206,6 +212,7 @@ ROWS = {
         Case(
             [pod("a", TARGET)],
             {"qosClass": "Guaranteed", "containers": [{"name": "app", "resources": ["cpu"]}]},
+            saved_status().model_copy(update={"sized_for": "Limits"}),
         ),
         [],
         "Held",
@@ -262,6 +269,61 @@ ROWS = {
     "the budget says no": (Case(BARE, EVICTING, budget="none to spare"), [], "Held", "none to spare"),
     "the webhook is down": (Case(BARE, EVICTING, webhook="no webhook"), [], "Held", "no webhook"),
     "a Job": (Case([pod("a", {}, owner="Job")], EVICTING), [], "Held", "lose its work"),
+    "nor is a Job restarted": (Case([pod("a", restarts=True, owner="Job")]), [], "Held", "lose its work"),
+    "not safe to evict": (
+        Case([pod("a", {}, annotations={SAFE_TO_EVICT: "false"})], EVICTING),
+        [],
+        "Held",
+        SAFE_TO_EVICT,
+    ),
+    "not to be disrupted": (
+        Case([pod("a", {}, annotations={DO_NOT_DISRUPT: "true"})], EVICTING),
+        [],
+        "Held",
+        DO_NOT_DISRUPT,
+    ),
+    "but only for an hour": (
+        Case([pod("a", {}, annotations={DO_NOT_DISRUPT: "1h"})], EVICTING),
+        ["a out"],
+        "Resizing",
+        "",
+    ),
+    "a protected pod is not restarted, and holds up no other": (
+        Case([pod("a", restarts=True, annotations={SAFE_TO_EVICT: "false"}), pod("b", restarts=True)]),
+        [f"b {FULL}"],
+        "Resizing",
+        "",
+    ),
+    "it is resized without a restart": (
+        Case([pod("a", annotations={DO_NOT_DISRUPT: "true"})]),
+        [f"a {FULL}"],
+        "Resizing",
+        "",
+    ),
+    "Guaranteed has headroom": (
+        Case([pod("a", guaranteed=True)], seen={"reading": steady(0.4, 500)}),
+        ["a 600m 650Mi"],
+        "Resizing",
+        "",
+    ),
+    "newly Guaranteed, so the sizes are made again": (
+        Case([pod("a", guaranteed=True)]),
+        [],
+        "ReadingHistory",
+        "",
+    ),
+    "as when that class is asked for": (
+        Case([pod("a")], EVICTING | {"qosClass": "Guaranteed"}),
+        [],
+        "ReadingHistory",
+        "",
+    ),
+    "Guaranteed until it is replaced": (
+        Case([pod("a", guaranteed=True)], {"qosClass": "Burstable"}),
+        [],
+        "Held",
+        "class of a running pod",
+    ),
     "a new pod would be too small": (Case(BARE, EVICTING, use="300Mi"), [], "Held", "uses more memory"),
     "a peer is unready": (
         Case([BARE[0], pod("b", node="cordoned", ready=False)], EVICTING),
@@ -317,6 +379,29 @@ def test_an_oom_kill_counts_at_once_and_outlives_its_pod():
     for each in (status, later):
         assert each.containers[0].oom_killed_at == "1Gi"
         assert parse_milli(each.containers[0].target.memory) > parse_milli("1Gi")
+
+
+def test_a_guaranteed_container_at_its_cpu_limit_grows_until_it_is_not_throttled():
+    need, used, limits = 2.0, steady(0.2, 500)["app"], []
+    case = Case([pod("a", guaranteed=True)], saved=SizerStatus())
+    for _ in range(12):  # hours
+        case.seen = {"reading": {"app": used}}
+        decision, case.saved = case.run()
+        for step in decision.steps:
+            case.pods = [pod("a", step.resize.changes["app"].as_resources()["limits"], guaranteed=True)]
+        limits.append(parse_milli(case.pods[0].in_force["app"].limits["cpu"]))
+        throttled = np.full(12, min(need, 0.97 * limits[-1] / 1000), np.float32)
+        used = used._replace(cpu=np.concatenate([used.cpu, throttled]))
+    assert limits == sorted(limits)
+    assert limits[0] == 300
+    assert 2500 <= limits[6] == limits[-1] <= 3000
+
+
+def test_a_kill_with_no_history_does_not_undo_a_larger_template():
+    _, status = Case([pod("a", SMALL, ended="OOMKilled")], saved=SizerStatus()).run()
+    _, later = Case([pod("b")], saved=status).run()
+    assert later.containers[0].target.memory == "250Mi"
+    assert "an OOM kill alone lowers nothing" in later.containers[0].note
 
 
 def test_another_target_forgets_the_sizes():

@@ -35,6 +35,7 @@ USAGE = Usage(np.full(2304, 0.1, np.float32), np.full(2304, 200 * 2**20, np.floa
 GAPS = Usage(*(np.full(2304, np.nan, np.float32),) * 2)
 NEED = recommend(USAGE)
 SIZE = {"cpu": f"{NEED.cpu}m", "memory": f"{NEED.memory // MIB}Mi"}
+LIMIT = {"cpu": "200m", "memory": "260Mi"}
 BIG, SMALL = {"cpu": "1", "memory": "1Gi"}, {"cpu": "10m", "memory": "50Mi"}
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 
@@ -119,6 +120,10 @@ DEFAULTS = {"limits": [{"type": "Container", "default": {"memory": "100Mi"}, "de
             "Database orders owns it",
             id="an operator's workload",
         ),
+        pytest.param(
+            web([container(limits=BIG)]), {}, [container(requests=LIMIT, limits=LIMIT)], "", id="Guaranteed"
+        ),
+        pytest.param(ROOMY, {"hidden_scalers": ["horizontalpodautoscalers"]}, None, "", id="hidden HPAs"),
         pytest.param(replace(ROOMY, template=None), {}, None, "known only by its pods", id="no template"),
     ],
 )
@@ -164,8 +169,8 @@ async def test_a_rollouts_patch_keeps_the_rest_of_each_container(tmp_path):
     code, output, errors = await run(await find_binary("kubectl"), "patch", *flags)
     assert code == 0, errors
     assert json.loads(output)["spec"]["template"]["spec"]["containers"] == [
-        container("log", requests=SIZE, limits=SIZE) | {"image": "a"},
-        container(requests=SIZE | {"ephemeral-storage": "1Gi"}, limits=SIZE) | {"image": "b"},
+        container("log", requests=LIMIT, limits=LIMIT) | {"image": "a"},
+        container(requests=LIMIT | {"ephemeral-storage": "1Gi"}, limits=LIMIT) | {"image": "b"},
     ]
 
 

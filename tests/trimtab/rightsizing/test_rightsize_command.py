@@ -180,6 +180,10 @@ async def test_a_reader_of_one_namespace_gets_remarks_and_the_report(shop, sandb
     assert "You may not list resourcequotas, so" in errors
     assert "rollouts" not in errors  # denied too, but the cluster has none
 
+    code, output, errors = await shop.rightsize("-o", "patch", kubeconfig=kubeconfig)
+    assert (code, output) == (1, "")
+    assert "you may not list horizontalpodautoscalers.autoscaling" in errors
+
 
 async def test_a_class_on_request_changes_the_order_of_eviction(shop):
     _, output, _ = await shop.rightsize("deploy/free", "sts/db", "--qos=guaranteed", "-o", "yaml")
@@ -231,11 +235,15 @@ async def test_the_patches_apply_with_kubectl_and_then_there_are_none(shop, sand
         f"{name} patched" for name in ("nightly", "killed", "scaled", "web", "db")
     ]
 
-    (app,) = shop.by_name["db"]["containers"]
-    size = {
-        "cpu": f"{app['cpu']['newRequest'] * 1000:.0f}m",
-        "memory": f"{app['memory']['newRequest'] // MIB}Mi",
-    }
+    def size_of(name):
+        app = shop.by_name[name]["containers"][0]
+        return {
+            "cpu": f"{app['cpu']['newRequest'] * 1000:.0f}m",
+            "memory": f"{app['memory']['newRequest'] // MIB}Mi",
+        }
+
+    size, limit = size_of("web"), size_of("db")
+    assert limit["memory"] == "260Mi"
     web = (await admin.get("deployments", SHOP, "web"))["spec"]["template"]["spec"]
     assert [each["resources"] for each in web["containers"] + web["initContainers"]] == [
         {"requests": size, "limits": {"memory": "2Gi"}},
@@ -249,5 +257,5 @@ async def test_the_patches_apply_with_kubectl_and_then_there_are_none(shop, sand
         pods = await admin.items("pods", SHOP, "app=db")
         return [(pod["status"]["qosClass"], pod["spec"]["containers"][0]["resources"]) for pod in pods]
 
-    await eventually(database, [("Guaranteed", {"requests": size, "limits": size})])
+    await eventually(database, [("Guaranteed", {"requests": limit, "limits": limit})])
     assert (await shop.rightsize("-o", "patch"))[:2] == (0, "")

@@ -259,7 +259,10 @@ spec:
                           type: string
                           description: In bytes.
                       type: object
-                      description: That, within every bound. A request that is left alone is absent.
+                      description: 'That, within `minAllowed` and `maxAllowed`. A request that is left alone is
+                        absent. A LimitRange, a
+
+                        quota or a node may hold a pod short of it.'
                     historySeconds:
                       description: How much history backs it, without the gaps.
                       type: integer
@@ -267,7 +270,7 @@ spec:
                       type: string
                       description: The most memory that it has been OOM-killed at. It is never offered that again.
                     note:
-                      description: Why `target` differs from `recommended`.
+                      description: Why `target` differs from `recommended`, and what holds a pod short of `target`.
                       maxLength: 2048
                       type: string
                   required:
@@ -275,6 +278,10 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              sizedFor:
+                description: '`Requests`, or with more headroom `Limits`, which a Guaranteed pod''s requests also
+                  are.'
+                type: string
               qosClass:
                 description: The class of the newest pod.
                 type: string
@@ -309,8 +316,13 @@ spec:
                 maxItems: 10
                 type: array
               conditions:
-                description: '`Recommending` says whether there is enough history, and `Applying` whether new pods
-                  get `target`.'
+                description: '`Recommending` says whether there is enough history, `Applying` whether `target` is
+                  in force, and
+
+                  `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running
+                  pods
+
+                  cannot reach it.'
                 items:
                   properties:
                     type:
