@@ -5,6 +5,7 @@ import signal
 import time
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
 
 from tests.harness.backfill import counter, prometheus_with_past
@@ -120,6 +121,12 @@ class Shop:
         )
 
 
+async def measured_pods(prometheus, app):
+    query = f'count by (pod) (container_memory_working_set_bytes{{namespace="{SHOP}",pod=~"{app}-.*"}} > 0)'
+    async with aiohttp.request("GET", f"{prometheus.url}/api/v1/query", params={"query": query}) as reply:
+        return sum("x2x4z" not in each["metric"]["pod"] for each in (await reply.json())["data"]["result"])
+
+
 def target(seen):
     return seen["containers"][0]["target"]
 
@@ -181,7 +188,7 @@ async def answers_an_oom_kill(shop):
     )
 
 
-async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, serving):
+async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, prometheus, serving):
     shop = Shop(admin)
     restarting = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
     await shop.deploy("web", 3, template("web"))
@@ -192,6 +199,8 @@ async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, serving):
     async with serving() as service:
         for app in APPS:
             await shop.is_up(app)
+        # Until a pod's memory use is known, only its CPU falls, and it is resized twice.
+        await eventually(lambda: measured_pods(prometheus, "web"), 3)
         await asyncio.gather(
             resizes_in_place(shop),
             evicts_only_with_leave_and_consent(shop),
