@@ -45,10 +45,17 @@ def wants_admission(sizer: Stored) -> bool:
     return is_applied and not is_released(sizer.metadata.annotations)
 
 
-def admit(
-    pod: NewPod, sizer: Stored, room: Room, now: float, arriving: Sequence[SizedSpec] = ()
-) -> Admission:
-    """`arriving` are the pods admitted so lately that the room's quotas may not count them yet."""
+def quota_charge(spec: SizedSpec) -> Counter[str]:
+    """By the keys of a ResourceQuota."""
+    pod, charge = Draft(spec), Counter[str]()
+    for resource in RESOURCE_NAMES:
+        request, limit = (pod.amount(None, side, resource) for side in _SIDES)
+        charge.update({resource: request, f"requests.{resource}": request, f"limits.{resource}": limit})
+    return charge
+
+
+def admit(pod: NewPod, sizer: Stored, room: Room, now: float, arriving: Mapping[str, int]) -> Admission:
+    """`arriving` is the charge of pods admitted so lately that the room's quotas may not count them yet."""
     unchanged = Admission(pod.spec)
     wish = wish_in_force(sizer, now)
     if wish is None:
@@ -108,11 +115,7 @@ def _changes(before: Draft, after: Draft) -> Iterator[Change]:
             yield Change(*place, *amounts)
 
 
-def _counting(quota: ResourceQuota, pods: Iterable[SizedSpec]) -> ResourceQuota:
-    more: Counter[str] = Counter()
-    for pod, resource in product(map(Draft, pods), RESOURCE_NAMES):
-        request, limit = (pod.amount(None, side, resource) for side in _SIDES)
-        more.update({resource: request, f"requests.{resource}": request, f"limits.{resource}": limit})
+def _counting(quota: ResourceQuota, more: Mapping[str, int]) -> ResourceQuota:
     used = quota.status.used
     raised = {key: f"{stored_milli(used.get(key, '0')) + milli}m" for key, milli in more.items()}
     return replace(quota, status=replace(quota.status, used=used | raised))

@@ -1,8 +1,8 @@
 """The admission webhook's port. Every replica answers, from watch caches alone, and never with a no."""
 
 import asyncio
+import collections
 import ssl
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,9 +16,8 @@ from trimtab_core.kube.objects import Slim
 from trimtab_core.runtime import Runtime
 from trimtab_core.serving import listen
 from trimtab_core.tls import load_key_pair
-from trimtab_scaler.fitting.objects import SizedSpec
 from trimtab_scaler.resources.stored import Stored
-from trimtab_scaler.sizing.admission import Admission, Json, NewPod, admit, wants_admission
+from trimtab_scaler.sizing.admission import Admission, Json, NewPod, admit, quota_charge, wants_admission
 from trimtab_scaler.sizing.admission_mark import SIZED
 from trimtab_scaler.sizing.observer import Caches
 
@@ -45,7 +44,7 @@ class _Arrival(NamedTuple):
     time: float
     namespace: str
     controller: str
-    spec: SizedSpec
+    charge: collections.Counter[str]
 
 
 class AdmissionServer:
@@ -56,7 +55,7 @@ class AdmissionServer:
         self._context: ssl.SSLContext | None = None
         self._has_certificate = asyncio.Event()
         self._listening = False
-        self._arrivals: deque[_Arrival] = deque(maxlen=_MAX_ARRIVALS)
+        self._arrivals: collections.deque[_Arrival] = collections.deque(maxlen=_MAX_ARRIVALS)
         answers = Counter(
             "trimtab_admissions_total",
             "Calls of the admission webhook.",
@@ -157,9 +156,10 @@ class AdmissionServer:
         workload = self._caches.workload_of(namespace, pod.metadata)
         if sizers := workload and self._caches.sizers_of(namespace, workload):
             room = self._caches.room_for(namespace, pod.spec)
-            admission = admit(pod, sizers[0], room, self._clock.now(), [each.spec for each in others])
+            arriving = sum((each.charge for each in others), collections.Counter[str]())
+            admission = admit(pod, sizers[0], room, self._clock.now(), arriving)
         if not asked.dry_run and self._caches.quotas.lookup(namespace):
             if earlier:
                 self._arrivals.remove(earlier)
-            self._arrivals.append(_Arrival(now, namespace, controller, admission.spec))
+            self._arrivals.append(_Arrival(now, namespace, controller, quota_charge(admission.spec)))
         return admission
