@@ -89,7 +89,7 @@ async def rolled_out(admin, runner, namespace):
             each["status"]
             for each in wanted
             if each["status"].get("observedGeneration") != each["metadata"]["generation"]
-            or any(each["status"].get(count) != each["spec"]["replicas"] for count in counts)
+            or any(each["status"].get(count, 0) != each["spec"]["replicas"] for count in counts)
         ]
         pods = await admin.items("pods", namespace, "app.kubernetes.io/name=trimtab")
         return late + [pod["metadata"]["name"] for pod in pods if "deletionTimestamp" in pod["metadata"]]
