@@ -24,9 +24,9 @@ from trimtab_scaler.fitting.search import Goal, Search
 from trimtab_scaler.fitting.wish import Note, Wish, wish_for, wish_in_force
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES
 
-__all__ = ["Fit", "Note", "Running", "Size", "Wish", "fit", "wish_for", "wish_in_force"]
+__all__ = ["LIMIT_OVER_USE", "Fit", "Note", "Running", "Size", "Wish", "fit", "wish_for", "wish_in_force"]
 
-_LIMIT_OVER_USE = 1.1
+LIMIT_OVER_USE = 1.1
 """A memory limit comes down no nearer to present use, which may have grown since history was read."""
 
 
@@ -238,7 +238,7 @@ class _Fitting:
             return "its present use is not known"
         if self.present.qos_class != "Guaranteed":
             return ""
-        if goal.request < use * _LIMIT_OVER_USE:
+        if goal.request < use * LIMIT_OVER_USE:
             return f"it uses {approximate(use, binary=True)} now, which is too near for a limit"
         if not (container.restarts_for("memory") or may_lower_memory_limits(self.room, self.running)):
             obstacle = "Kubernetes 1.33 cannot lower a memory limit in place"

@@ -9,7 +9,7 @@ from trimtab_core.kube.pods import parse_amounts
 from trimtab_core.kube.protection import protection
 from trimtab_core.kube.qos import LimitedResources, qos_class
 from trimtab_scaler.fitting.draft import Draft
-from trimtab_scaler.fitting.fit import Fit, Running, Wish, fit
+from trimtab_scaler.fitting.fit import LIMIT_OVER_USE, Fit, Running, Wish, fit
 from trimtab_scaler.fitting.objects import SizedNode, SizedPod
 from trimtab_scaler.fitting.room import Room
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES
@@ -175,4 +175,7 @@ def _why_futile(pod: SizedPod, aim: Aim, setting: Setting) -> str:
             return f"the present memory use of {name} is not known"
         if memory != had and memory <= (use or 0):
             return f"{name} uses more memory than a new pod would get"
+        limit, had_limit = size.limits.get("memory", 0), present.amount(name, "limits", "memory")
+        if limit and not 0 < had_limit <= limit and limit < (use or 0) * LIMIT_OVER_USE:
+            return f"{name} would be too near a new pod's memory limit"
     return ""

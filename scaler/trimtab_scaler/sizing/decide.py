@@ -40,6 +40,12 @@ class Situation:
     budget_refusal: str = ""
     """Why a disruption has just been denied."""
 
+    @property
+    def can_wait_for_history(self) -> bool:
+        """The sizes that a new leader finds may be days old, which matters if pods are to be resized."""
+        resizes = self.seen.spec.mode is SizingMode.IN_PLACE and self.aim.applying.holds
+        return self.aim.recommending.holds and not (resizes and any(not each.is_sized for each in self.pods))
+
 
 class Step(NamedTuple):
     pod: SizedPod

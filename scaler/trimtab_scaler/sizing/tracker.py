@@ -186,7 +186,7 @@ class Tracker:
             subject = Subject(self._key[0], ref.kind, ref.name, tuple(aimed.recommendations), names)
             is_urgent = (bool(aimed.new_kills) or seen.is_outdated) and seen.reading is None
             around.historian.follow(
-                self._key, subject, is_known=aimed.recommending.holds, is_urgent=is_urgent
+                self._key, subject, is_known=situation.can_wait_for_history, is_urgent=is_urgent
             )
 
     async def _take(self, stored: Stored, step: Step, now: float) -> None:

@@ -130,7 +130,7 @@ class Case:
     webhook: str = ""
     budget: str = ""
 
-    def run(self, now=NOW):
+    def situation(self):
         ref = {"kind": "Deployment", "name": "web"}
         spec = SizerSpec.model_validate({"targetRef": ref, "mode": "InPlace"} | self.spec)
         seen = Observation(spec, 1, self.saved, self.pods, **self.seen)
@@ -143,7 +143,10 @@ class Case:
         successor = last and fit(
             last.spec, aimed.wish, room_for(last.spec, (), (), NODES.values(), replacing=True)
         )
-        situation = Situation(seen, aimed, pods, successor, self.webhook, self.budget)
+        return Situation(seen, aimed, pods, successor, self.webhook, self.budget)
+
+    def run(self, now=NOW):
+        situation = self.situation()
         decision = decide(situation, Pace(), now)
         return decision, status_of(situation, decision, (), now)
 
@@ -153,6 +156,7 @@ def in_words(step):
     return f"{step.pod.metadata.name} {what}"
 
 
+FOR_LIMITS = saved_status().model_copy(update={"sized_for": "Limits"})
 EVICTING = {"allowEviction": True}
 ONE = {"maxResizing": 1}
 FULL = "250m 200Mi"
@@ -212,7 +216,7 @@ ROWS = {
         Case(
             [pod("a", TARGET)],
             {"qosClass": "Guaranteed", "containers": [{"name": "app", "resources": ["cpu"]}]},
-            saved_status().model_copy(update={"sized_for": "Limits"}),
+            FOR_LIMITS,
         ),
         [],
         "Held",
@@ -325,6 +329,12 @@ ROWS = {
         "class of a running pod",
     ),
     "a new pod would be too small": (Case(BARE, EVICTING, use="300Mi"), [], "Held", "uses more memory"),
+    "or too near its limit": (
+        Case(BARE, EVICTING | {"qosClass": "Guaranteed"}, FOR_LIMITS, use="195Mi"),
+        [],
+        "Held",
+        "too near",
+    ),
     "a peer is unready": (
         Case([BARE[0], pod("b", node="cordoned", ready=False)], EVICTING),
         [],
@@ -402,6 +412,14 @@ def test_a_kill_with_no_history_does_not_undo_a_larger_template():
     _, later = Case([pod("b")], saved=status).run()
     assert later.containers[0].target.memory == "250Mi"
     assert "an OOM kill alone lowers nothing" in later.containers[0].note
+
+
+@pytest.mark.parametrize(
+    ("requests", "mode", "waits"),
+    [(LARGE, "InPlace", False), (TARGET, "InPlace", True), (LARGE, "Recommend", True)],
+)
+def test_a_new_leader_with_pods_to_resize_reads_history_at_once(requests, mode, waits):
+    assert Case([pod("a", requests)], {"mode": mode}).situation().can_wait_for_history == waits
 
 
 def test_another_target_forgets_the_sizes():
