@@ -3,7 +3,8 @@
 from enum import Enum
 
 from trimtab_core.kube.placement import PASSING_TAINTS, Taint
-from trimtab_scaler.nodes.objects import CA, DO_NOT_DISRUPT, Node
+from trimtab_core.kube.protection import DO_NOT_DISRUPT
+from trimtab_scaler.nodes.objects import CA, Node
 
 
 class Mark(Enum):

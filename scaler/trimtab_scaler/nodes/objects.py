@@ -15,19 +15,19 @@ from trimtab_core.kube.objects import (
 )
 from trimtab_core.kube.placement import LabelSelector, Taint
 from trimtab_core.kube.pods import Pod, PodStatus, Resources
+from trimtab_core.kube.protection import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from trimtab_core.mode import Mode
 from trimtab_scaler.nodes.scheduling.specs import PlacementSpec
 from trimtab_scaler.resources.pause import read_pause
 
 CA = "cluster-autoscaler.kubernetes.io/"
-DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 Workload = tuple[str, str, str]
 """Its namespace, kind and name."""
 
 _OVERDUE_SECONDS = 30
 _POD_MARKERS = {
-    "safe_to_evict": f"{CA}safe-to-evict",
+    "safe_to_evict": SAFE_TO_EVICT,
     "safe_volumes": f"{CA}safe-to-evict-local-volumes",
     "evict_daemon": f"{CA}enable-ds-eviction",
     "is_daemon": f"{CA}daemonset-pod",

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab_scaler.resources.sizer import MIN_HISTORY_SECONDS
 from trimtab_scaler.sizing.usage import HISTORY_SECONDS, STEP_SECONDS, Recommendation, Samples, Usage
 
-MIN_HISTORY_SECONDS = 86_400
-"""Less than a day's samples may have missed the daily peak."""
 MIN_MILLICORES = 10
 MIN_MIB = 32
 

@@ -27,9 +27,10 @@ from tests.harness.clusters import (
 )
 from tests.harness.paper import Paper
 from trimtab_core.kube.objects import key_of
+from trimtab_core.kube.protection import DO_NOT_DISRUPT
 from trimtab_core.times import format_time
 from trimtab_scaler.nodes.markers import Mark
-from trimtab_scaler.nodes.objects import CA, DO_NOT_DISRUPT
+from trimtab_scaler.nodes.objects import CA
 
 GPU, GIB = "nvidia.com/gpu", 2**30 * 1000
 ANCHOR = pod("anchor", "2", on="stays")

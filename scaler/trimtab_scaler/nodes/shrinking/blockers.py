@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from trimtab_core.times import parse_duration
+from trimtab_core.kube.protection import protection
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.markers import Mark
-from trimtab_scaler.nodes.objects import CA, DO_NOT_DISRUPT, PlacedPod
+from trimtab_scaler.nodes.objects import CA, PlacedPod
 from trimtab_scaler.nodes.shrinking.budgets import Budgets, could_allow, spends, title
 from trimtab_scaler.nodes.shrinking.surges import Surges
 
@@ -37,18 +37,8 @@ class Blockers:
     def _request(self, pod: PlacedPod) -> str | None:
         """What its owner asked for."""
         markers = pod.metadata.annotations
-        if markers.do_not_disrupt and self._is_protected(pod, markers.do_not_disrupt):
-            return f"has the annotation {DO_NOT_DISRUPT}"
-        if markers.safe_to_evict in ("false", "on-completion") and not pod.follows_its_node:
-            return f'has the annotation {CA}safe-to-evict: "{markers.safe_to_evict}"'
-        return None
-
-    def _is_protected(self, pod: PlacedPod, value: str) -> bool:
-        try:
-            started = pod.status.start_time.timestamp() if pod.status.start_time else self.now
-            return self.now - started < parse_duration(value)
-        except ValueError:
-            return value != "false"  # someone meant to protect it
+        safe_to_evict = "" if pod.follows_its_node else markers.safe_to_evict
+        return protection(safe_to_evict, markers.do_not_disrupt, pod.status.start_time, self.now)
 
     def _return(self, pod: PlacedPod) -> str | None:
         """Why evicting it would not empty the node."""
