@@ -11,6 +11,8 @@ demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the
 	@$(BIN)/trimtab demo $(ARGS)
 
 test: $(READY)  ## Run every test, in JOBS processes with a sandbox each; ARGS goes to pytest
+	@# The tests start hundreds of processes, and each would compile afresh where Python may not cache.
+	$(BIN)/python -m compileall -q trimtab adapter scaler core
 	$(BIN)/python -m trimtab.sandbox.binaries
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
 

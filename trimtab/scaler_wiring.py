@@ -4,8 +4,6 @@ small."""
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from trimtab.registration.webhook import webhook_roles
-from trimtab.registration.webhook_registrar import WebhookRegistrar
 from trimtab.rule_reader import RuleReader
 from trimtab.settings import NodeSettings, Settings
 from trimtab_adapter.rules.builtin import cadvisor_rules
@@ -15,8 +13,7 @@ from trimtab_core.budget import Budget
 from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
-from trimtab_core.prometheus.rewriting import parse_matchers
-from trimtab_core.runtime import Leadership, Role, Runtime
+from trimtab_core.runtime import Leadership, Runtime
 from trimtab_scaler.alerts.inbox import AlertInbox
 from trimtab_scaler.nodes.role import NodeOptions, NodesRole
 from trimtab_scaler.nodes.state import Policy
@@ -25,8 +22,6 @@ from trimtab_scaler.providers.loading import load_provider
 from trimtab_scaler.providers.protocol import Host
 from trimtab_scaler.replicas.role import ReplicaOptions, ReplicaSources, ReplicasRole
 from trimtab_scaler.replicas.rules import Defaults
-from trimtab_scaler.sizing.decide import Pace
-from trimtab_scaler.sizing.role import SizingOptions, SizingRole
 
 
 async def replicas_role(
@@ -113,22 +108,3 @@ async def nodes_role(
     query = settings.memory_query or MEMORY_QUERY
     options = NodeOptions(policy, period_seconds, query, settings.cluster_autoscaler_namespace)
     return NodesRole(runtime, leadership, providers, prometheus, options)
-
-
-def sizing_roles(
-    runtime: Runtime, settings: Settings, prometheus: PrometheusClient, address: str, *, period_seconds: float
-) -> dict[str, Role]:
-    """The controller, and the webhook if there is one."""
-    chosen = settings.sizing
-    pace = Pace(chosen.settle_time, chosen.resize_time)
-    sizing = SizingRole(
-        runtime,
-        prometheus,
-        SizingOptions(
-            period_seconds, chosen.refresh, chosen.history_budget, pace, parse_matchers(chosen.match)
-        ),
-    )
-    webhook = webhook_roles(runtime, sizing, settings.admission, address)
-    if registrar := next((role for role in webhook.values() if isinstance(role, WebhookRegistrar)), None):
-        sizing.admission_fault = lambda: registrar.fault
-    return {"sizing": sizing, **webhook}

@@ -123,7 +123,7 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
             runtime, settings.nodes, prometheus, host, stack, period_seconds=period
         )
     if prometheus and "sizing" in options.roles:
-        from trimtab.scaler_wiring import sizing_roles
+        from trimtab.sizing_wiring import sizing_roles
 
         address = options.adapter.bind_address
         roles |= sizing_roles(runtime, settings, prometheus, address, period_seconds=period)
