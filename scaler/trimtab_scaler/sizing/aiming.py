@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -87,6 +88,7 @@ def aim(seen: Observation) -> Aim:
             histories.get(name),
             max((each.get(name, 0) for each in kills), default=0),
             as_limits=as_limits,
+            lasting=seen.spec.mode is SizingMode.INITIAL,  # its pods keep their first size for life
         )
         for name, last in previous.items()
     }
@@ -136,12 +138,12 @@ def _previous(seen: Observation) -> dict[str, Recommendation]:
 
 
 def _advanced(
-    last: Recommendation, usage: Usage | None, killed_at: int, *, as_limits: bool
+    last: Recommendation, usage: Usage | None, killed_at: int, *, as_limits: bool, lasting: bool
 ) -> Recommendation:
     if usage is None and killed_at <= last.oom_killed_at:
         return last
     known = usage or _NO_SAMPLES
-    recommender = recommend_limits if as_limits else recommend
+    recommender = recommend_limits if as_limits else partial(recommend, lasting=lasting)
     new = recommender(known._replace(oom_killed_at=max(known.oom_killed_at, killed_at)), last)
     if new.history_seconds:
         return new._replace(cpu=new.cpu or last.cpu, memory=new.memory or last.memory)

@@ -61,12 +61,16 @@ DEFAULTS = Settings()
 
 
 def recommend(
-    usage: Usage, previous: Recommendation | None = None, settings: Settings = DEFAULTS
+    usage: Usage,
+    previous: Recommendation | None = None,
+    settings: Settings = DEFAULTS,
+    *,
+    lasting: bool = False,
 ) -> Recommendation:
-    """Without `previous`, the sizes are made to last. With one, even an empty one, they are to be revised
-    hourly, and each is kept until a change is worth a resize. Too little history makes no size and lowers
-    none."""
-    lasting = previous is None
+    """With `previous`, even an empty one, sizes are to be revised hourly, and each is kept until a change is
+    worth a resize. Without one, or with `lasting`, they are made to last. Too little history makes no size
+    and lowers none."""
+    lasting = lasting or previous is None
     previous = previous or Recommendation()
     killed_at = max(usage.oom_killed_at, previous.oom_killed_at)
     millicores, millibytes = _known(usage.cpu).round(2), _known(usage.memory)

@@ -488,3 +488,13 @@ def test_a_broken_webhook_costs_one_pod_at_most():
                 pod(f"new-{now}", {}, born=NOW - now - 1),
             ]
     assert evictions == 1
+
+
+def test_pods_that_keep_their_first_size_get_one_that_covers_more_bursts():
+    reading = steady(0.1, 100)
+    reading["app"].cpu[:-20:7] = 0.3
+    in_place, initial = (
+        Case([pod("a")], {"mode": mode}, SizerStatus(), seen={"reading": reading}).situation().aim.wish
+        for mode in ("InPlace", "Initial")
+    )
+    assert in_place.targets["app"]["cpu"] < 300 <= initial.targets["app"]["cpu"]
