@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 
+from msgspec.structs import force_setattr
+
 from trimtab_core.kube.objects import Metadata, Slim, StatusCondition, find_condition, holds
 from trimtab_core.quantities import stored_milli
 
@@ -43,6 +45,29 @@ class PodStatus(Slim, frozen=True):
     conditions: tuple[StatusCondition, ...] = ()
     start_time: datetime | None = None
     nominated_node_name: str = ""
+
+
+class _Write(Slim, frozen=True):
+    subresource: str = ""
+    time: datetime | None = None
+
+
+class ResizedMetadata(Metadata, frozen=True):
+    """For the caches that need to know of resizes in place."""
+
+    managed_fields: tuple[_Write, ...] = ()
+    """Only the resizes."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.managed_fields:
+            resizes = tuple(write for write in self.managed_fields if write.subresource == "resize")
+            force_setattr(self, "managed_fields", resizes)
+
+    @property
+    def resized_at(self) -> float:
+        """When anyone last asked for a resize, or 0."""
+        return max((write.time.timestamp() for write in self.managed_fields if write.time), default=0.0)
 
 
 class Pod(Slim, frozen=True):

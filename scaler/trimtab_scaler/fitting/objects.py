@@ -2,11 +2,9 @@
 
 from datetime import datetime
 
-from msgspec.structs import force_setattr
-
-from trimtab_core.kube.objects import Metadata, Naming, Slim, StatusCondition, find_condition, holds
+from trimtab_core.kube.objects import Naming, Slim, StatusCondition, find_condition, holds
 from trimtab_core.kube.placement import NodeAffinity, PodTerm, Taint, Toleration
-from trimtab_core.kube.pods import Pod, PodStatus, parse_amounts
+from trimtab_core.kube.pods import Pod, PodStatus, ResizedMetadata, parse_amounts
 from trimtab_core.kube.protection import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from trimtab_core.kube.qos import LimitedContainer, LimitedResources, LimitedSpec
 from trimtab_core.kube.resources import Resource
@@ -123,11 +121,6 @@ class SizedStatus(PodStatus, frozen=True):
         return find_condition(self.conditions, name) if holds(self.conditions, name) else None
 
 
-class _Write(Slim, frozen=True):
-    subresource: str = ""
-    time: datetime | None = None
-
-
 class _Markers(
     Slim,
     frozen=True,
@@ -142,20 +135,8 @@ class _Markers(
     do_not_disrupt: str = ""
 
 
-class SizedMetadata(Metadata, frozen=True):
+class SizedMetadata(ResizedMetadata, frozen=True):
     annotations: _Markers = _Markers()
-    managed_fields: tuple[_Write, ...] = ()
-    """Only the resizes."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        resizes = tuple(write for write in self.managed_fields if write.subresource == "resize")
-        force_setattr(self, "managed_fields", resizes)
-
-    @property
-    def resized_at(self) -> float:
-        """When anyone last asked for a resize, or 0."""
-        return max((write.time.timestamp() for write in self.managed_fields if write.time), default=0.0)
 
 
 class SizedPod(Pod, frozen=True):

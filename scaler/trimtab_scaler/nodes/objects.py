@@ -14,7 +14,7 @@ from trimtab_core.kube.objects import (
     holds,
 )
 from trimtab_core.kube.placement import LabelSelector, Taint
-from trimtab_core.kube.pods import Pod, PodStatus, Resources
+from trimtab_core.kube.pods import Pod, PodStatus, ResizedMetadata, Resources
 from trimtab_core.kube.protection import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from trimtab_core.mode import Mode
 from trimtab_scaler.nodes.scheduling.specs import PlacementSpec
@@ -53,21 +53,8 @@ class PodMarkers(Slim, frozen=True, omit_defaults=True, rename=_POD_MARKERS):
     under_vpa: str | None = None
 
 
-class _Writer(Slim, frozen=True):
-    subresource: str = ""
-
-
-class PodMetadata(Metadata, frozen=True):
+class PodMetadata(ResizedMetadata, frozen=True):
     annotations: PodMarkers = PodMarkers()
-    managed_fields: tuple[_Writer, ...] = ()
-    """Only those who resized it in place."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.managed_fields:
-            force_setattr(
-                self, "managed_fields", tuple(w for w in self.managed_fields if w.subresource == "resize")
-            )
 
     @property
     def resize_is_its_own(self) -> bool:
