@@ -1,10 +1,13 @@
 """Each manifest, the stock HPA and the best plain HPA, under one load."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from trimtab.replaying.aside import aside
 from trimtab.replaying.cautions import cautions
 from trimtab.replaying.options import Options
 from trimtab.replaying.subjects import History, Subject
@@ -25,13 +28,13 @@ STOCK = "stock HPA"
 _WARM_UP_SECONDS = 3 * 86_400
 _STARTUP_SECONDS = 180
 _OBJECTIVE = 0.001
+_STEPS_FOR_A_PROCESS = 30_000
+"""With fewer, starting one costs about what it saves."""
 
 
 def replay_first(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
     """The first manifest alone, which is all that its steps need."""
     first, conditions = history.subjects[0], _conditions(history, options, defaults)
-    objectives = (each.metric.max_unserved for each in history.subjects)
-    objective = next((each for each in (options.max_unserved, *objectives) if each is not None), _OBJECTIVE)
     return Replay(
         source=history.source,
         metric=first.metric.title,
@@ -41,7 +44,7 @@ def replay_first(history: History, options: Options, defaults: Defaults, stage: 
         load=history.load,
         capacity=history.capacity,
         scored_from=conditions.scored_from,
-        objective=objective,
+        objective=_objective(history, options),
         runs=[_run(first, history, conditions, stage)],
         frontier=(),
         suggested=None,
@@ -51,6 +54,20 @@ def replay_first(history: History, options: Options, defaults: Defaults, stage: 
 
 
 def compare(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
+    conditions = _conditions(history, options, defaults)
+    search = partial(_search, history, _objective(history, options), conditions)
+    with aside(search) if len(history.load) >= _STEPS_FOR_A_PROCESS else nullcontext(search) as searched:
+        replay = _replay_all(history, options, defaults, stage)
+        tried = searched(stage("Searching plain HPAs"))
+    return replace(replay, frontier=frontier(tried), suggested=cheapest(tried, replay.objective))
+
+
+def _objective(history: History, options: Options) -> float:
+    stated = (each.metric.max_unserved for each in history.subjects)
+    return next((each for each in (options.max_unserved, *stated) if each is not None), _OBJECTIVE)
+
+
+def _replay_all(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
     replay, first = replay_first(history, options, defaults, stage), history.subjects[0]
     conditions = _conditions(history, options, defaults)
     others = [_run(subject, history, conditions, stage) for subject in history.subjects[1:]]
@@ -59,24 +76,23 @@ def compare(history: History, options: Options, defaults: Defaults, stage: Stage
         stock_run = replace(replay.runs[0], name=STOCK, notes=stock.notes)
     else:
         stock_run = _run(stock, history, replace(conditions, defaults=Defaults()), stage)
-    tried = _search(replay, first, conditions, stage("Searching plain HPAs"))
-    runs = [*replay.runs, *others, stock_run]
-    return replace(replay, runs=runs, frontier=frontier(tried), suggested=cheapest(tried, replay.objective))
+    return replace(replay, runs=[*replay.runs, *others, stock_run])
 
 
-def _search(replay: Replay, first: Subject, conditions: Conditions, progress: Progress) -> list[PlainHpa]:
+def _search(history: History, objective: float, conditions: Conditions, progress: Progress) -> list[PlainHpa]:
+    first = history.subjects[0]
     # Targets are tried in whole thousandths. In this unit those are whole percentages of the request.
     unit = 10 * first.request if first.request else 1
-    load = replay.load / unit
+    load = history.load / unit
     tried = plain_hpas(
         load,
-        replay.capacity / unit,
+        history.capacity / unit,
         period=conditions.period_seconds,
         startup_seconds=conditions.startup_seconds,
         min_replicas=first.spec.min_replicas,
         max_replicas=first.spec.max_replicas,
         scored_from=conditions.scored_from,
-        objective=replay.objective,
+        objective=objective,
         seen=readings(load, conditions.period_seconds, WINDOW_SECONDS, conditions.lag_seconds),
         progress=progress,
     )
