@@ -34,7 +34,11 @@ _STEPS_FOR_A_PROCESS = 30_000
 
 def replay_first(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
     """The first manifest alone, which is all that its steps need."""
-    first, conditions = history.subjects[0], _conditions(history, options, defaults)
+    return _first(history, _conditions(history, options, defaults), _objective(history, options), stage)
+
+
+def _first(history: History, conditions: Conditions, objective: float, stage: Stages) -> Replay:
+    first = history.subjects[0]
     return Replay(
         source=history.source,
         metric=first.metric.title,
@@ -44,7 +48,7 @@ def replay_first(history: History, options: Options, defaults: Defaults, stage: 
         load=history.load,
         capacity=history.capacity,
         scored_from=conditions.scored_from,
-        objective=_objective(history, options),
+        objective=objective,
         runs=[_run(first, history, conditions, stage)],
         frontier=(),
         suggested=None,
@@ -54,10 +58,10 @@ def replay_first(history: History, options: Options, defaults: Defaults, stage: 
 
 
 def compare(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
-    conditions = _conditions(history, options, defaults)
-    search = partial(_search, history, _objective(history, options), conditions)
+    conditions, objective = _conditions(history, options, defaults), _objective(history, options)
+    search = partial(_search, history, objective, conditions)
     with aside(search) if len(history.load) >= _STEPS_FOR_A_PROCESS else nullcontext(search) as searched:
-        replay = _replay_all(history, options, defaults, stage)
+        replay = _replay_all(history, conditions, objective, stage)
         tried = searched(stage("Searching plain HPAs"))
     return replace(replay, frontier=frontier(tried), suggested=cheapest(tried, replay.objective))
 
@@ -67,12 +71,11 @@ def _objective(history: History, options: Options) -> float:
     return next((each for each in (options.max_unserved, *stated) if each is not None), _OBJECTIVE)
 
 
-def _replay_all(history: History, options: Options, defaults: Defaults, stage: Stages) -> Replay:
-    replay, first = replay_first(history, options, defaults, stage), history.subjects[0]
-    conditions = _conditions(history, options, defaults)
+def _replay_all(history: History, conditions: Conditions, objective: float, stage: Stages) -> Replay:
+    replay, first = _first(history, conditions, objective, stage), history.subjects[0]
     others = [_run(subject, history, conditions, stage) for subject in history.subjects[1:]]
     stock = _stock(first)
-    if _is_plain(first) and defaults == Defaults():
+    if _is_plain(first) and conditions.defaults == Defaults():
         stock_run = replace(replay.runs[0], name=STOCK, notes=stock.notes)
     else:
         stock_run = _run(stock, history, replace(conditions, defaults=Defaults()), stage)
