@@ -48,6 +48,7 @@ async def test_replicas_rise_before_the_daily_step_and_stay_through_a_crash(star
         return await eventually(
             lambda: status(admin, namespace, name),
             lambda seen: condition(seen, "Forecasting").get("reason") == reason,
+            seconds=180,  # the learners give way to every other process
         )
 
     await apply("web", "daily_load", startupSeconds=STARTUP_SECONDS)
@@ -55,6 +56,7 @@ async def test_replicas_rise_before_the_daily_step_and_stay_through_a_crash(star
     await apply("young", "new_load")
     await apply("later", "daily_load", startupSeconds=30)
     async with start() as service:
+        await reaches("web", "Trusted")
         await eventually(lambda: replicas(admin, namespace), lambda count: count >= HIGH // FOR_ONE_POD)
         before = await reaches("web", "Trusted")
         assert before["winner"] == "forecast"

@@ -15,9 +15,10 @@ from trimtab_scaler.forecast.roster import Defect, Lesson, Reply, Roster
 
 log = structlog.get_logger()
 
-_NICENESS = 10
+_NICENESS = 4  # at 10, a busy machine left it a minute to start
 _GATHER_SECONDS = 0.25
 _BATCH = 100
+_LONGEST_REST_SECONDS = 1  # a backtest that seems longer was waiting for a core
 _DEFECT = "the learner failed, which is a defect in trimtab. The log has the traceback"
 
 
@@ -82,7 +83,8 @@ class Dispatcher:
             elif self._histories and started >= self._rested_at:
                 await self._send(self._histories, 1)
                 # A rest as long as the backtest, so that a thousand of them take half a core at most.
-                self._rested_at = 2 * self._clock.monotonic() - started
+                ended = self._clock.monotonic()
+                self._rested_at = ended + min(ended - started, _LONGEST_REST_SECONDS)
             else:
                 return
 
