@@ -23,6 +23,7 @@ T = TypeVar("T")
 _BATCH_WORKLOADS = 64
 _BATCH_FAMILIES = 8
 _SMALL_FAMILY = 4
+_FEW_PODS = 4
 _BATCHES_AT_ONCE = 2  # Prometheus works on one while the other is decoded
 _MAX_FAILURES_IN_A_ROW = 8
 _MAX_QUERY_LENGTH = 16_000  # VictoriaMetrics refuses more than 16 KiB
@@ -218,12 +219,16 @@ class _Reader:
         if not rows:
             return table
         terms, done = self._terms(rows), 0
-        query = queries.query(measure, terms)
+        pods = sum(len(each.subject.present_pods) or 1 for each in batch) / len(batch)
+        # Folding the pods doubles Prometheus's work, so it is asked for only where it saves many series.
+        is_few = len(terms) == 1 and pods <= _FEW_PODS and not terms[0].family.runs_to_completion
+        query = measure(terms[0]) if is_few else queries.query(measure, terms)
         if len(query) > _MAX_QUERY_LENGTH and (half := len(batch) // 2):
             return await self._table(measure, batch[:half], grid) + await self._table(
                 measure, batch[half:], grid
             )
-        async for piece in read_pieces(self._client, query, grid, expected_series=len(rows)):
+        expected = round(len(rows) * pods) if is_few else len(rows)
+        async for piece in read_pieces(self._client, query, grid, expected_series=expected):
             place = slice(done, done + piece.grid.size)
             for series in piece.series:
                 values = np.frombuffer(series.values)

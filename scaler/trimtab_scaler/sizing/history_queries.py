@@ -1,5 +1,6 @@
-"""The PromQL that reads many workloads at once. Prometheus folds the pods, so churn adds no series."""
+"""The PromQL that reads many workloads at once."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -52,6 +53,11 @@ class Term(NamedTuple):
             own.append(Matcher("pod", "=~", f"(?:{any_of(self.stems)}){self.family.tail}"))
         return f"{metric}{{{','.join(map(str, (*own, *more, *self.matchers)))}}}"
 
+    @property
+    def pods(self) -> str:
+        """A pattern whose first group is the stem."""
+        return f"({any_of(self.stems)}){self.family.tail}"
+
     def state(self, function: str, metric: str, window: str, *more: Matcher) -> str:
         """From kube-state-metrics, which counts sidecars among the init containers."""
         names = f"kube_pod_container_{metric}", f"kube_pod_init_container_{metric}"
@@ -66,15 +72,16 @@ def query(measure: Measure, terms: Sequence[Term]) -> str:
     """The most of any series. A sum would count a second scrape job twice, and a restarted container too."""
     folded = []
     for number, term in enumerate(terms):
-        pods = quote(f"({any_of(term.stems)}){term.family.tail}")
-        labelled = f'label_replace({measure(term)}, "{_SOURCE}", "{number}/$1", "pod", {pods})'
+        labelled = f'label_replace({measure(term)}, "{_SOURCE}", "{number}/$1", "pod", {quote(term.pods)})'
         folded.append(f"max by ({_SOURCE}, container) ({labelled})")
     return _either(folded)
 
 
 def source_of(labels: Labels, terms: Sequence[Term]) -> tuple[Family, str, str] | None:
-    """The family, stem and container that a series in the answer to `query` is about, if any."""
+    """The family, stem and container that a series is about, if any: of `query`, or of one term's measure."""
     number, _, stem = labels.get(_SOURCE, "").partition("/")
+    if not number and (pod := re.fullmatch(terms[0].pods, labels.get("pod", ""))):
+        number, stem = "0", pod[1]
     if not number.isdecimal() or int(number) >= len(terms):
         return None
     return terms[int(number)].family, stem, labels.get("container", "")

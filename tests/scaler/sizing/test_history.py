@@ -7,6 +7,7 @@ from tests.harness.backfill import client_of, counter, prometheus_with_past
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.answers import Answer, Outcome
 from trimtab_core.prometheus.rewriting import parse_matchers
+from trimtab_scaler.sizing import history
 from trimtab_scaler.sizing.history import Subject, read_usage
 
 HOUR, MIB = 3600, 1 << 20
@@ -159,6 +160,11 @@ async def client():
         client_of(prometheus.url) as client,
     ):
         yield client
+
+
+@pytest.fixture(autouse=True, params=[0, 1000], ids=["folded by Prometheus", "pod by pod"])
+def both_ways(request, monkeypatch):
+    monkeypatch.setattr(history, "_FEW_PODS", request.param)
 
 
 async def read_all(client, subjects, **options):
