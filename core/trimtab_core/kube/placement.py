@@ -3,9 +3,10 @@
 from trimtab_core.kube.objects import Slim
 from trimtab_core.selectors import Operator, Requirement, Selector
 
+REMOVING_TAINT = "trimtab.dev/removing"
 PASSING_TAINTS = (
     "trimtab.dev/unneeded",
-    "trimtab.dev/removing",
+    REMOVING_TAINT,
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "node.cilium.io/agent-not-ready",

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from trimtab_core.kube.placement import PASSING_TAINTS, Taint
+from trimtab_core.kube.placement import PASSING_TAINTS, REMOVING_TAINT, Taint
 from trimtab_core.kube.protection import DO_NOT_DISRUPT
 from trimtab_scaler.nodes.objects import CA, Node
 
@@ -11,7 +11,7 @@ class Mark(Enum):
     """trimtab's own taints. It never cordons, so a cordon is always someone else's."""
 
     UNNEEDED = "trimtab.dev/unneeded", "PreferNoSchedule"
-    REMOVING = "trimtab.dev/removing", "NoSchedule"
+    REMOVING = REMOVING_TAINT, "NoSchedule"
 
     def taint(self, now: float = 0) -> Taint:
         return Taint(*self.value, str(int(now)))

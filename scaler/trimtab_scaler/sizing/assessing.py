@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from trimtab_core.kube.objects import find_condition
+from trimtab_core.kube.placement import REMOVING_TAINT
 from trimtab_core.kube.pods import parse_amounts
 from trimtab_core.kube.protection import protection
 from trimtab_core.kube.qos import LimitedResources, qos_class
@@ -16,7 +17,7 @@ from trimtab_scaler.resources.sizer import RESOURCE_NAMES
 from trimtab_scaler.sizing.aiming import Aim, only_raising
 
 _DRAINING_TAINTS = (
-    "trimtab.dev/removing",
+    REMOVING_TAINT,
     "ToBeDeletedByClusterAutoscaler",
     "karpenter.sh/disrupted",
     "karpenter.sh/disruption",
