@@ -1,7 +1,7 @@
 """What else in the cluster bears on a workload's requests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -25,19 +25,21 @@ from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 from trimtab_scaler.resources.metrics import ObjectReference
 from trimtab_scaler.resources.sizer import SIZERS, SizerStatus
 from trimtab_scaler.resources.stored import Stored
-from trimtab_scaler.sizing.claims import VPAS, Claims, Hpa, Vpa, by_target, claims
+from trimtab_scaler.sizing.claims import VPAS, Claims, Hpa, Vpa, by_target, by_target_ref, claims
 
-ScalerT = TypeVar("ScalerT", Hpa, Stored, Vpa)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
+    """Scalers and Sizers are keyed by their target's (namespace, kind, name), and the rest by namespace."""
+
     hpas: Mapping[Hashable, Sequence[Hpa]]
     autoscalers: Mapping[Hashable, Sequence[Stored]]
     vpas: Mapping[Hashable, Sequence[Vpa]]
-    sizers: Sequence[Stored]
-    limit_ranges: Sequence[LimitRange]
-    quotas: Sequence[ResourceQuota]
+    sizers: Mapping[Hashable, Sequence[Stored]]
+    limit_ranges: Mapping[Hashable, Sequence[LimitRange]]
+    quotas: Mapping[Hashable, Sequence[ResourceQuota]]
     nodes: Sequence[SizedNode]
     hidden_scalers: Sequence[str] = ()
     """The kinds of autoscaler that may not be listed. A patch could set one of them off."""
@@ -50,14 +52,11 @@ class Surroundings:
         return claims(workload.namespace, ref, *aimed)
 
     def sizers_of(self, workload: Found) -> list[Stored]:
-        def is_aimed(sizer: Stored) -> bool:
-            ref = sizer.spec.get("targetRef") or {}
-            return workload.identity.is_named_by(
-                *(ref.get(key, "") for key in ("apiVersion", "kind", "name"))
-            )
-
+        _, kind, name = workload.identity
         return [
-            each for each in self.sizers if each.metadata.namespace == workload.namespace and is_aimed(each)
+            each
+            for each in self.sizers.get((workload.namespace, kind, name), ())
+            if workload.identity.is_named_by(each.spec["targetRef"].get("apiVersion", ""), kind, name)
         ]
 
     def oom_kills_of(self, workload: Found) -> Counter[str]:
@@ -74,8 +73,8 @@ class Surroundings:
         namespace, pods = workload.namespace, workload.replicas
         return room_for(
             spec,
-            (each for each in self.limit_ranges if each.metadata.namespace == namespace),
-            (_share(each, pods) for each in self.quotas if each.metadata.namespace == namespace),
+            self.limit_ranges.get(namespace, ()),
+            (_share(each, pods) for each in self.quotas.get(namespace, ())),
             self.nodes,
             replacing=bool(workload.live_pods),
         )
@@ -98,21 +97,27 @@ def _share(quota: ResourceQuota, pods: int) -> ResourceQuota:
 
 async def read_surroundings(lister: Lister) -> Surroundings:
     moves_count = "there are no patches: one may scale on a request, and a change would move the count"
+    hpas = await lister.optional(HPAS, Hpa, moves_count)
+    autoscalers = await lister.optional(AUTOSCALERS, Stored, moves_count)
+    vpas = await lister.optional(VPAS, Vpa, "there are no patches: one may manage a workload")
+    sizers = await lister.optional(SIZERS, Stored, "an OOM kill that only a Sizer remembers is missed")
+    ranges = await lister.optional(LIMIT_RANGES, LimitRange, "a size may be one that a LimitRange refuses")
+    quotas = await lister.optional(RESOURCE_QUOTAS, ResourceQuota, "a size may be more than a quota allows")
     return Surroundings(
-        _by_target(await lister.optional(HPAS, Hpa, moves_count)),
-        _by_target(await lister.optional(AUTOSCALERS, Stored, moves_count)),
-        _by_target(await lister.optional(VPAS, Vpa, "there are no patches: one may manage a workload")),
-        await lister.optional(SIZERS, Stored, "an OOM kill that only a Sizer remembers is missed"),
-        await lister.optional(LIMIT_RANGES, LimitRange, "a size may be one that a LimitRange refuses"),
-        await lister.optional(RESOURCE_QUOTAS, ResourceQuota, "a size may be more than a quota allows"),
+        _indexed(hpas, by_target),
+        _indexed(autoscalers, by_target),
+        _indexed(vpas, by_target),
+        _indexed(sizers, by_target_ref),
+        _indexed(ranges, lambda each: [each.metadata.namespace]),
+        _indexed(quotas, lambda each: [each.metadata.namespace]),
         await lister.optional(NODES, SizedNode, "a size may be more than any node has"),
         [each.qualified for each in lister.denied if each in (HPAS, AUTOSCALERS, VPAS)],
     )
 
 
-def _by_target(scalers: Iterable[ScalerT]) -> dict[Hashable, list[ScalerT]]:
+def _indexed(objects: Iterable[T], keys_of: Callable[[T], Iterable[Hashable]]) -> dict[Hashable, list[T]]:
     index = defaultdict(list)
-    for scaler in scalers:
-        for key in by_target(scaler):
-            index[key].append(scaler)
+    for each in objects:
+        for key in keys_of(each):
+            index[key].append(each)
     return index

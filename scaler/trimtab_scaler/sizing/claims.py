@@ -11,7 +11,7 @@ from trimtab_scaler.resources.metrics import ObjectReference
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES, ResourceName
 from trimtab_scaler.resources.stored import Stored
 
-__all__ = ["AUTOSCALERS", "HPAS", "VPAS", "Claims", "Hpa", "Vpa", "by_target", "claims"]
+__all__ = ["AUTOSCALERS", "HPAS", "VPAS", "Claims", "Hpa", "Vpa", "by_target", "by_target_ref", "claims"]
 
 VPAS = Resource("autoscaling.k8s.io", "v1", "verticalpodautoscalers", "VerticalPodAutoscaler")
 _DEFAULT_METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": {"averageUtilization": 80}}}
@@ -77,6 +77,12 @@ def claims(
 def by_target(scaler: Hpa | Stored | Vpa) -> Iterator[Hashable]:
     """A cache's index: (namespace, kind, name) of the workload."""
     yield scaler.metadata.namespace, _target(scaler).get("kind"), _target(scaler).get("name")
+
+
+def by_target_ref(sizer: Stored) -> Iterator[Hashable]:
+    """The same, for Sizers."""
+    target = sizer.spec.get("targetRef") or {}
+    yield sizer.metadata.namespace, target.get("kind"), target.get("name")
 
 
 def _target(scaler: Hpa | Stored | Vpa) -> dict[str, Any]:

@@ -24,7 +24,17 @@ from trimtab_scaler.resources.metrics import ObjectReference
 from trimtab_scaler.resources.sizer import SIZERS
 from trimtab_scaler.resources.stored import Stored
 from trimtab_scaler.resources.storing import unready_reason
-from trimtab_scaler.sizing.claims import AUTOSCALERS, HPAS, VPAS, Claims, Hpa, Vpa, by_target, claims
+from trimtab_scaler.sizing.claims import (
+    AUTOSCALERS,
+    HPAS,
+    VPAS,
+    Claims,
+    Hpa,
+    Vpa,
+    by_target,
+    by_target_ref,
+    claims,
+)
 from trimtab_scaler.sizing.workloads import PARENTS, Workload, workload_of
 
 
@@ -35,11 +45,6 @@ def _by_namespace(item: KubeObject) -> Iterator[Hashable]:
 def _by_controller(item: MetadataOnly | SizedPod) -> Iterator[Hashable]:
     if owner := item.metadata.controller:
         yield item.metadata.namespace, owner.kind, owner.name
-
-
-def by_target_ref(sizer: Stored) -> Iterator[Hashable]:
-    target = sizer.spec.get("targetRef") or {}
-    yield sizer.metadata.namespace, target.get("kind"), target.get("name")
 
 
 class Caches:

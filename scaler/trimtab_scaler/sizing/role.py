@@ -18,10 +18,10 @@ from trimtab_scaler.fitting.objects import SizedPod
 from trimtab_scaler.resources.stored import Stored, wishes_changed
 from trimtab_scaler.sizing import metrics
 from trimtab_scaler.sizing.actuator import Actuator
-from trimtab_scaler.sizing.claims import Hpa, Vpa, by_target
+from trimtab_scaler.sizing.claims import Hpa, Vpa, by_target, by_target_ref
 from trimtab_scaler.sizing.decide import Pace
 from trimtab_scaler.sizing.historian import Historian
-from trimtab_scaler.sizing.observer import Caches, by_target_ref
+from trimtab_scaler.sizing.observer import Caches
 from trimtab_scaler.sizing.tracker import Surroundings, Tracker, identity_of
 
 _HISTORY_QUERIES_AT_ONCE = 2

@@ -55,7 +55,7 @@ def web(stated, running=None, resource=DEPLOYMENTS, **more):
 
 
 def assessed(workload, usage=None, qos=None, **around):
-    surroundings = replace(Surroundings({}, {}, {}, [], [], [], []), **around)
+    surroundings = replace(Surroundings({}, {}, {}, {}, {}, {}, []), **around)
     return assess(workload, usage or dict.fromkeys(("app", "mesh", "log"), USAGE), surroundings, qos, 0)
 
 
@@ -87,14 +87,14 @@ DEFAULTS = {"limits": [{"type": "Container", "default": {"memory": "100Mi"}, "de
         ),
         pytest.param(
             web([container(requests=SMALL)], [container(requests=SMALL)]),
-            {"quotas": [in_shop(ResourceQuota, status=QUOTA)]},
+            {"quotas": {"shop": [in_shop(ResourceQuota, status=QUOTA)]}},
             [container(requests=SIZE | {"memory": "100Mi"})],
             "ResourceQuota it, shared among 4 pods, has 50Mi of requests.memory left",
             id="the replicas share a quota",
         ),
         pytest.param(
             web([container()]),
-            {"limit_ranges": [in_shop(LimitRange, spec=DEFAULTS)]},
+            {"limit_ranges": {"shop": [in_shop(LimitRange, spec=DEFAULTS)]}},
             [container(requests=SIZE, limits={"memory": SIZE["memory"]})],
             "memory limit 100Mi ->",
             id="a LimitRange's default limit is in the way",
@@ -136,7 +136,8 @@ def test_the_patch_and_why(workload, around, patch, note):
 
 def test_an_oom_kill_that_only_a_sizer_remembers():
     status = {"containers": [{"name": "app", "oomKilledAt": "2Gi"}]}
-    report = assessed(ROOMY, sizers=[in_shop(Stored, spec={"targetRef": WEB}, status=status)])
+    sizer = in_shop(Stored, spec={"targetRef": WEB}, status=status)
+    report = assessed(ROOMY, sizers={("shop", "Deployment", "web"): [sizer]})
     assert report.containers[0].sizes["memory"].new_request > 2048 * MIB
 
 
