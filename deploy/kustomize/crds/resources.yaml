@@ -3047,20 +3047,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         memory:
                           description: Such as 512Mi.
-                          exclusiveMinimum: true
-                          maxItems: 0
                           maxLength: 64
-                          maxProperties: 0
-                          minimum: 0
-                          not:
-                            enum:
-                            - true
-                            - false
-                            - []
-                            - {}
                           pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                          x-kubernetes-preserve-unknown-fields: true
+                          type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: memory must be at least 1Mi. Write a unit such as Mi or Gi
+                        rule: '!has(self.memory) || !isQuantity(self.memory) || !quantity(self.memory).isLessThan(quantity(''1Mi''))'
                     minAllowed:
                       default:
                         cpu: null
@@ -3084,20 +3077,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         memory:
                           description: Such as 512Mi.
-                          exclusiveMinimum: true
-                          maxItems: 0
                           maxLength: 64
-                          maxProperties: 0
-                          minimum: 0
-                          not:
-                            enum:
-                            - true
-                            - false
-                            - []
-                            - {}
                           pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                          x-kubernetes-preserve-unknown-fields: true
+                          type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: memory must be at least 1Mi. Write a unit such as Mi or Gi
+                        rule: '!has(self.memory) || !isQuantity(self.memory) || !quantity(self.memory).isLessThan(quantity(''1Mi''))'
                     name:
                       description: The container, or `*` for every one that has no entry of its own.
                       maxLength: 63
@@ -3116,6 +3102,11 @@ spec:
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: maxAllowed.memory must be at least minAllowed.memory
+                    rule: '!has(self.minAllowed) || !has(self.minAllowed.memory) || !isQuantity(self.minAllowed.memory)
+                      || !has(self.maxAllowed) || !has(self.maxAllowed.memory) || !isQuantity(self.maxAllowed.memory)
+                      || !quantity(self.maxAllowed.memory).isLessThan(quantity(self.minAllowed.memory))'
                 maxItems: 64
                 type: array
                 x-kubernetes-list-map-keys:

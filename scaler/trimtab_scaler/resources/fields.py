@@ -16,20 +16,24 @@ MAX_MESSAGE_LENGTH = 2048
 _UNTYPED = "x-kubernetes-preserve-unknown-fields"
 
 
-def _quantity(*, positive: bool) -> tuple[PlainValidator, WithJsonSchema]:
+def _quantity(*, positive: bool, as_text: bool = False) -> tuple[PlainValidator, WithJsonSchema]:
     def check(value: Any) -> Any:
         number = parse_quantity(str(value))
+        if as_text and not isinstance(value, str):
+            raise ValueError(f"{value} has no unit. Write one such as Mi or Gi")
         if number < 0 or (positive and number == 0):
             raise ValueError("should be above 0" if positive else "should be 0 or more")
         return value
 
     digits = r"0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*" if positive else r"[0-9]+(\.[0-9]*)?|\.[0-9]+"
+    text = {"pattern": rf"^\+?({digits}){SUFFIX_PATTERN}$", "maxLength": MAX_LENGTH}
+    if as_text:
+        return PlainValidator(check), WithJsonSchema({"type": "string", **text})
     # An HPA takes 0.05 as well as "50m". int-or-string would refuse it, so the field is left untyped, and
     # each keyword below constrains one JSON type: text, numbers, then the types that are never right.
     schema = {
         _UNTYPED: True,
-        "pattern": rf"^\+?({digits}){SUFFIX_PATTERN}$",
-        "maxLength": MAX_LENGTH,
+        **text,
         "minimum": 0,
         **({"exclusiveMinimum": True} if positive else {}),
         "not": {"enum": [True, False, [], {}]},
@@ -41,6 +45,8 @@ def _quantity(*, positive: bool) -> tuple[PlainValidator, WithJsonSchema]:
 
 Quantity = Annotated[str | int | float, *_quantity(positive=False)]
 PositiveQuantity = Annotated[str | int | float, *_quantity(positive=True)]
+Memory = Annotated[str, *_quantity(positive=True, as_text=True)]
+"""Nobody writes bytes as a bare number on purpose, so this one has a type, and CEL can compare it."""
 Count = Annotated[int, Field(ge=0, le=MAX_INT32)]
 PositiveCount = Annotated[int, Field(ge=1, le=MAX_INT32)]
 Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^/%]*[^/%.][^/%]*$")]

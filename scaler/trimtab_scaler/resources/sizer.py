@@ -12,6 +12,7 @@ from trimtab_scaler.resources.fields import (
     GROUP,
     VERSION,
     Conditions,
+    Memory,
     Message,
     PositiveQuantity,
     Spec,
@@ -39,9 +40,18 @@ class SizingMode(StrEnum):
 
 
 class Bound(Spec):
+    # 512m is half a byte, and as a maximum it would kill every pod.
+    checks = (
+        (
+            "!has(self.memory) || !isQuantity(self.memory) || "
+            "!quantity(self.memory).isLessThan(quantity('1Mi'))",
+            "memory must be at least 1Mi. Write a unit such as Mi or Gi",
+        ),
+    )
+
     cpu: PositiveQuantity | None = None
     """Such as 250m."""
-    memory: PositiveQuantity | None = None
+    memory: Memory | None = None
     """Such as 512Mi."""
 
     def milli(self, resource: ResourceName) -> int | None:
@@ -51,16 +61,22 @@ class Bound(Spec):
         milli = stored_milli(str(quantity))
         return milli if resource == "cpu" else milli - milli % 1000
 
-    @field_validator("memory")
-    @classmethod
-    def _check_unit(cls, memory: str | int | float | None) -> str | int | float | None:
-        # 512m is half a byte, and as a maximum it would kill every pod.
-        if memory is not None and parse_quantity(str(memory)) < 2**20:
-            raise ValueError(f"{memory} is less than 1Mi. Write a unit such as Mi or Gi")
-        return memory
+    @model_validator(mode="after")
+    def _check_unit(self) -> Self:
+        self.require(self.memory is None or parse_quantity(self.memory) >= 2**20)
+        return self
 
 
 class ContainerPolicy(Spec):
+    checks = (
+        (
+            "!has(self.minAllowed) || !has(self.minAllowed.memory) || !isQuantity(self.minAllowed.memory) || "
+            "!has(self.maxAllowed) || !has(self.maxAllowed.memory) || !isQuantity(self.maxAllowed.memory) || "
+            "!quantity(self.maxAllowed.memory).isLessThan(quantity(self.minAllowed.memory))",
+            "maxAllowed.memory must be at least minAllowed.memory",
+        ),
+    )
+
     name: str = Field(max_length=63, pattern=r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$")
     """The container, or `*` for every one that has no entry of its own."""
     resources: tuple[ResourceName, ...] | None = Field(None, max_length=2)
@@ -72,11 +88,14 @@ class ContainerPolicy(Spec):
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
-        for resource in RESOURCE_NAMES:
-            least, most = self.min_allowed.milli(resource), self.max_allowed.milli(resource)
-            if least and most and least > most:
-                raise ValueError(f"maxAllowed.{resource} must be at least minAllowed.{resource}")
+        self.require(self._is_ordered("memory"))
+        if not self._is_ordered("cpu"):  # CEL cannot see a field that takes both 0.5 and 500m
+            raise ValueError("maxAllowed.cpu must be at least minAllowed.cpu")
         return self
+
+    def _is_ordered(self, resource: ResourceName) -> bool:
+        least, most = self.min_allowed.milli(resource), self.max_allowed.milli(resource)
+        return not (least and most and least > most)
 
 
 _UNBOUNDED = ContainerPolicy(name=ANY_CONTAINER)

@@ -55,18 +55,27 @@ async def test_an_invalid_sizer_is_refused_with_the_field_named(admin, written, 
 @pytest.mark.parametrize(
     ("bounds", "message"),
     [
-        ({"minAllowed": {"cpu": 2}, "maxAllowed": {"cpu": "1500m"}}, "must be at least minAllowed.cpu"),
-        ({"maxAllowed": {"memory": "512m"}}, "512m is less than 1Mi"),
-        ({"minAllowed": {"memory": 512}}, "512 is less than 1Mi"),
+        ({"minAllowed": {"memory": "1Gi"}, "maxAllowed": {"memory": "1G"}}, "at least minAllowed.memory"),
+        ({"maxAllowed": {"memory": "512m"}}, "memory must be at least 1Mi"),
+        ({"minAllowed": {"memory": 512}}, "minAllowed.memory"),
     ],
 )
-def test_check_compares_quantities_which_the_api_server_cannot(bounds, message):
-    code, output = check(sizer({"name": "app", **bounds}))
+async def test_memory_bounds_are_compared_as_quantities(admin, bounds, message):
+    written = sizer({"name": "app", **bounds})
+    with pytest.raises(KubeError, match=message):
+        await create(admin, written)
+    code, output = check(written)
     assert (code, message in output) == (1, True), output
 
 
+def test_check_compares_cpu_bounds_which_the_api_server_cannot():
+    code, output = check(sizer({"name": "app", "minAllowed": {"cpu": 2}, "maxAllowed": {"cpu": "1500m"}}))
+    assert (code, "must be at least minAllowed.cpu" in output) == (1, True), output
+
+
 async def test_a_valid_sizer_only_recommends_by_default(admin):
-    written = sizer({"name": "*", "minAllowed": {"cpu": 0.05}}, {"name": "proxy", "resources": []})
+    bounds = {"minAllowed": {"cpu": 0.05, "memory": "1Gi"}, "maxAllowed": {"memory": "1024Mi"}}
+    written = sizer({"name": "*", **bounds}, {"name": "proxy", "resources": []})
     stored = SizerSpec.model_validate(await create(admin, written))
     assert stored == SizerSpec.model_validate(written["spec"])
     assert (stored.mode, stored.allow_eviction) == ("Recommend", False)
