@@ -4,7 +4,8 @@ from datetime import datetime
 
 from trimtab_core.kube.objects import Naming, Slim, StatusCondition, find_condition, holds
 from trimtab_core.kube.placement import NodeAffinity, PodTerm, Taint, Toleration
-from trimtab_core.kube.pods import Pod, PodStatus, ResizedMetadata, parse_amounts
+from trimtab_core.kube.pod_status import DetailedStatus
+from trimtab_core.kube.pods import Pod, ResizedMetadata, parse_amounts
 from trimtab_core.kube.protection import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from trimtab_core.kube.qos import LimitedContainer, LimitedResources, LimitedSpec
 from trimtab_core.kube.resources import Resource
@@ -95,15 +96,7 @@ class ContainerStatus(Slim, frozen=True):
     restart_count: int = 0
 
 
-class SizedStatus(PodStatus, frozen=True):
-    qos_class: str = ""
-    container_statuses: tuple[ContainerStatus, ...] = ()
-    init_container_statuses: tuple[ContainerStatus, ...] = ()
-
-    @property
-    def all_container_statuses(self) -> tuple[ContainerStatus, ...]:
-        return self.container_statuses + self.init_container_statuses
-
+class SizedStatus(DetailedStatus[ContainerStatus], frozen=True):
     @property
     def resize_pending(self) -> StatusCondition | None:
         """Its reason is `Deferred` or `Infeasible`."""
