@@ -3291,6 +3291,7 @@ spec:
                 description: The generation of the spec that this was made from.
                 type: integer
               pods:
+                default: 0
                 description: The workload's live pods.
                 type: integer
               qosClass:
@@ -3304,6 +3305,7 @@ spec:
                   are.'
                 type: string
               sizedPods:
+                default: 0
                 description: Those that have the target requests.
                 type: integer
               state:

@@ -61,6 +61,11 @@ def _definition(
     resource: Resource, spec: type[BaseModel], status: type[BaseModel], columns: list[Schema]
 ) -> Schema:
     properties = {"spec": _structural(spec, defaults=True), "status": _structural(status, defaults=False)}
+    # Status is written without its defaults, which would leave a column blank at 0.
+    paths = {column["jsonPath"] for column in columns}
+    for field in status.model_fields.values():
+        if field.default == 0 and f".status.{field.alias}" in paths:
+            properties["status"]["properties"][field.alias]["default"] = 0
     version = {
         "name": resource.version,
         "served": True,

@@ -159,7 +159,10 @@ def _recommending(seen: Observation, recommendations: Mapping[str, Recommendatio
         return Finding(RECOMMENDING, False, reason, message + kept)
 
     if not recommendations:
-        return lacking(_NO_PODS, f"{seen.reference} has no pod. If it should have, check targetRef")
+        hint = "If it should have, check targetRef"
+        if seen.spec.target_ref.kind.islower():
+            hint = "Spell targetRef.kind as a manifest does, such as Deployment or StatefulSet"
+        return lacking(_NO_PODS, f"{seen.reference} has no pod. {hint}")
     if seen.reading is None:
         last = next((c for c in seen.saved.conditions if c.type == RECOMMENDING), None)
         if last is None or last.reason == _NO_PODS or seen.is_outdated:
@@ -173,10 +176,10 @@ def _recommending(seen: Observation, recommendations: Mapping[str, Recommendatio
         return lacking(
             "NoHistory",
             "Prometheus has no container_cpu_usage_seconds_total or container_memory_working_set_bytes for "
-            "its pods. Check that it scrapes the kubelets' cAdvisor",
+            "its pods. Check that it scrapes the kubelets' cAdvisor, and the setting sizing.match if it is set",
         )
     if not any(each.cpu or each.memory for each in alone.values()):
-        return lacking("NotEnoughData", "there is not enough data yet")
+        return lacking("NotEnoughData", "there is not enough data yet: it takes a day of samples")
     short = sorted(name for name, each in alone.items() if not (each.cpu and each.memory))
     message = "there is enough history" + (f", but not for all of {', '.join(short)}" if short else "")
     return Finding(RECOMMENDING, True, "EnoughHistory", message)

@@ -8,6 +8,7 @@ from trimtab_scaler.fitting.draft import quantity
 from trimtab_scaler.fitting.objects import SizedPod
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
 from trimtab_scaler.resources.sizer import (
+    ANY_CONTAINER,
     FOR_LIMITS,
     FOR_REQUESTS,
     ContainerSizeStatus,
@@ -40,6 +41,7 @@ def status_of(
     record += [changes.evicted(step.pod, step.why, now) for step in decision.steps if step.resize is None]
     findings = list(_findings(situation, decision))
     state, summary = _headline(situation, findings)
+    summary += _unmatched_entries(situation)
     return SizerStatus(
         observed_generation=seen.generation,
         reference=seen.reference,
@@ -108,7 +110,8 @@ def _progress(situation: Situation, decision: Decision) -> Finding:
     if decision.halt and lacking:
         return Finding(PROGRESSING, False, "Halted", f"{decision.halt}, so the rest wait")
     if decision.steps or decision.under_way or lacking > len(decision.holds):
-        message = f"{counted(lacking, 'pod')} to go, towards {changes.target_in_words(situation.aim.wish)}"
+        stage = f"{counted(lacking, 'pod')} to go, towards" if lacking else "the last pods are settling at"
+        message = f"{stage} {changes.target_in_words(situation.aim.wish)}"
         return Finding(PROGRESSING, True, "Resizing", message)
     if decision.holds:
         name, why = min(decision.holds.items())
@@ -116,6 +119,15 @@ def _progress(situation: Situation, decision: Decision) -> Finding:
         who = f"the pod {name} (and {others} more)" if others else f"the pod {name}"
         return Finding(PROGRESSING, False, "Held", f"{who} lacks the target: {why}")
     return Finding(PROGRESSING, True, "Sized", f"every pod has {changes.target_in_words(situation.aim.wish)}")
+
+
+def _unmatched_entries(situation: Situation) -> str:
+    """A misspelt name would leave its container unbounded in silence."""
+    known = situation.aim.recommendations
+    unknown = [p.name for p in situation.seen.spec.containers if p.name not in (*known, ANY_CONTAINER)]
+    if not (known and unknown):
+        return ""
+    return f". spec.containers names {', '.join(unknown)}, but its pods run only {', '.join(known)}"
 
 
 def _headline(situation: Situation, findings: Sequence[Finding]) -> tuple[str, str]:

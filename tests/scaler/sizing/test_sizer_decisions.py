@@ -184,6 +184,19 @@ ROWS = {
         "Resizing",
         "",
     ),
+    "a kind as kubectl spells it": (
+        Case([], {"targetRef": {"kind": "deployment", "name": "web"}}),
+        [],
+        "NoPods",
+        "such as Deployment",
+    ),
+    "bounds for no container": (
+        Case([pod("a", TARGET)], {"containers": [{"name": "ap"}, {"name": "*"}]}),
+        [],
+        "Sized",
+        "names ap, but its pods run only app",
+    ),
+    "the last one settles": (Case([pod("a", TARGET, resized=5)]), [], "Resizing", "are settling at"),
     "no pod yet": (Case([], saved=SizerStatus()), [], "NoPods", "targetRef"),
     "a resize takes a turn": (
         Case([pod("a", TARGET, has=LARGE, resized=9), pod("b")], ONE),

@@ -282,9 +282,11 @@ spec:
               pods:
                 description: The workload's live pods.
                 type: integer
+                default: 0
               sizedPods:
                 description: Those that have the target requests.
                 type: integer
+                default: 0
               changes:
                 description: The last few, newest last.
                 items:
