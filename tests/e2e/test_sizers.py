@@ -29,17 +29,22 @@ from trimtab_scaler.sizing.assessing import has_target
 SHOP = "sized-shop"
 WEBHOOK = "sizers"
 APPS = "web", "bare", "shared", "leaky"
-QUICK = {"settleTime": "0s", "historyBudget": 100}
+QUICK = {"settleTime": "0s", "historyBudget": 100, "match": 'cluster!="other"'}
 
 
 @pytest.fixture(scope="module")
 async def prometheus(sandbox):
-    """Each application has used 200m and 100Mi for over a day, in a pod that is gone."""
+    """Each application has used 200m and 100Mi for over a day, in a pod that is gone.
+
+    Another cluster has a far busier `web`, which `sizing.match` keeps out.
+    """
     past = {}
-    for app in APPS:
-        labels = f'{{namespace="{SHOP}",pod="{app}-5d8f7c9b6d-x2x4z",container="app"}}'
+    for pod in ("agent-x2x4z", *(f"{app}-5d8f7c9b6d-x2x4z" for app in APPS)):
+        labels = f'{{namespace="{SHOP}",pod="{pod}",container="app"}}'
         past[f"container_cpu_usage_seconds_total{labels}"] = counter(lambda _: 0.2)
         past[f"container_memory_working_set_bytes{labels}"] = lambda _: 100 * 2**20
+    elsewhere = f'{{namespace="{SHOP}",pod="web-5d8f7c9b6d-z4z4z",container="app",cluster="other"}}'
+    past[f"container_cpu_usage_seconds_total{elsewhere}"] = counter(lambda _: 3)
     async with prometheus_with_past(past, days=1.2, interval=120, sandbox=sandbox) as server:
         yield server
 
@@ -72,8 +77,8 @@ async def serving(sandbox, prometheus):
     await admin.delete("leases", NAMESPACE, "trimtab-sizing")
 
 
-def sizer(name, target=None, **spec):
-    ref = {"apiVersion": "apps/v1", "kind": "Deployment", "name": target or name}
+def sizer(name, target=None, kind="Deployment", **spec):
+    ref = {"apiVersion": "apps/v1", "kind": kind, "name": target or name}
     return manifest(
         "trimtab.dev/v1alpha1", "Sizer", SHOP, name, spec={"targetRef": ref, "mode": "InPlace"} | spec
     )
@@ -175,6 +180,19 @@ async def shares_with_an_hpa_and_restarts_with_consent(shop):
     assert await shop.in_force("shared") == [{"cpu": "1", "memory": target(seen)["memory"]}]
 
 
+async def resizes_a_daemon(shop):
+    pod = template("agent")
+    pod["spec"]["nodeName"] = "roomy"  # other tests' nodes come and go
+    daemon = workload(SHOP, "agent", 1, pod, "DaemonSet")
+    del daemon["spec"]["replicas"]
+    await shop.admin.apply(daemon, application(SHOP, "agent", {"load": 20, "cores": 1, "memory": "100Mi"}))
+    await shop.is_up("agent")
+    await shop.admin.apply(sizer("agent", kind="DaemonSet"))
+    seen = await shop.reaches("agent", "Sized")
+    assert 200 <= parse_milli(target(seen)["cpu"]) < 300
+    await eventually(lambda: shop.in_force("agent"), [target(seen)])
+
+
 async def answers_an_oom_kill(shop):
     await shop.admin.apply(sizer("leaky", mode="Recommend"))
     await shop.reaches("leaky", "Recommending")
@@ -205,6 +223,7 @@ async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, prometheus, 
             resizes_in_place(shop),
             evicts_only_with_leave_and_consent(shop),
             shares_with_an_hpa_and_restarts_with_consent(shop),
+            resizes_a_daemon(shop),
             answers_an_oom_kill(shop),
         )
         known = await shop.reaches("leaky", "Sized")

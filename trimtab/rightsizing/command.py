@@ -54,7 +54,7 @@ def rightsize_command(scope: Scope, options: Options) -> None:
     settings = load_settings(options.settings)
     endpoint = Endpoint(parse_urls(options.prometheus_url), settings.prometheus)
     selector = parse_selector(options.selector or "")
-    matchers = parse_matchers(options.match or settings.sizing.match)
+    matchers = parse_matchers(settings.sizing.match if options.match is None else options.match)
     reports: list[Report] = []
 
     async def work(stores: Stores) -> None:
@@ -118,9 +118,11 @@ class _Survey:
                 f"Sizes go by the last {span(HISTORY_SECONDS)}. Of earlier history, OOM kills count."
             )
         if not any(each.error or any(c.history_seconds for c in each.containers) for each in reports):
+            matching = f", and they must match {','.join(map(str, self.matchers))}" * bool(self.matchers)
             remarks.append(
                 "Prometheus has no history of these containers. It needs the kubelets' cAdvisor series, "
-                "such as container_memory_working_set_bytes, with the labels namespace, pod and container."
+                "such as container_memory_working_set_bytes, with the labels namespace, pod and container"
+                f"{matching}."
             )
         order = eviction_order(zip(workloads, reports, strict=True), await self._memory_use(workloads))
         return Report(self.now, self.since, reports, order, remarks)

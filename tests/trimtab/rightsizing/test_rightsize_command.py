@@ -16,7 +16,7 @@ from trimtab.cli import main
 from trimtab.sandbox.install import PROGRAM
 from trimtab.sandbox.manifests import manifest, workload
 
-SHOP = "rightsize-shop"
+SHOP, INFRA = "rightsize-shop", "rightsize-infra"
 MIB = 2**20
 BIG = {"cpu": "1", "memory": "1Gi"}
 
@@ -40,8 +40,13 @@ def objects():
     sidecars = [container("setup", BIG), container("proxy", BIG, restartPolicy="Always")]
     job = {"spec": {"template": template("nightly", container(requests=BIG), restartPolicy="Never")}}
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "scaled"}
+    daemon = workload(INFRA, "agent", 1, template("agent", container(requests=BIG)), "DaemonSet")
+    del daemon["spec"]["replicas"]
+    daemon["metadata"]["labels"] = {"app": "agent"}
+    daemon["spec"]["template"]["spec"]["nodeName"] = "roomy"  # other tests' nodes come and go
     return [
-        manifest("v1", "Namespace", "", SHOP),
+        *(manifest("v1", "Namespace", "", name) for name in (SHOP, INFRA)),
+        daemon,
         deployment("web", 2, container(requests=BIG, limits={"memory": "2Gi"}), initContainers=sidecars),
         deployment("db", 1, container(limits=BIG), kind="StatefulSet"),
         deployment("free", 1, container()),
@@ -59,11 +64,15 @@ def objects():
     ]
 
 
-def usage(pod, name, start, end):
-    labels = f'{{namespace="{SHOP}",pod="{pod}",container="{name}"}}'
+def usage(pod, name, start, end, namespace=SHOP, cluster="eu", times=1):
+    labels = f'{{namespace="{namespace}",pod="{pod}",container="{name}",cluster="{cluster}"}}'
+
+    def steady(value):
+        return lambda t: value * times if start < t <= end else None
+
     return {
-        f"container_cpu_usage_seconds_total{labels}": counter(lambda t: 0.1 if start < t <= end else None),
-        f"container_memory_working_set_bytes{labels}": lambda t: 200 * MIB if start < t <= end else None,
+        f"container_cpu_usage_seconds_total{labels}": counter(steady(0.1)),
+        f"container_memory_working_set_bytes{labels}": steady(200 * MIB),
     }
 
 
@@ -92,11 +101,16 @@ async def shop(sandbox):
             for each in ("app", "proxy") if app == "web" else ("app",):
                 spans[name, each] = (0 if app == "db" else now - 3600, end)
     series = {key: value for who, span in spans.items() for key, value in usage(*who, *span).items()}
+    series |= usage("agent-x2x2x", "app", 0, now, INFRA)
+    series |= usage("agent-z4z4z", "app", 0, now, INFRA, cluster="us", times=3)
+    await eventually(lambda: admin.items("pods", INFRA), bool)
 
     async with prometheus_with_past(series, days=3, end=end, interval=120) as prometheus:
 
-        async def rightsize(*flags, kubeconfig=sandbox.control_plane.kubeconfig, **options):
-            where = f"--kubeconfig={kubeconfig}", "-n", SHOP, f"--prometheus-url={prometheus.url}"
+        async def rightsize(
+            *flags, kubeconfig=sandbox.control_plane.kubeconfig, scope=f"-n{SHOP}", **options
+        ):
+            where = f"--kubeconfig={kubeconfig}", scope, f"--prometheus-url={prometheus.url}"
             return await run(*PROGRAM, "rightsize", *where, *flags, **options)
 
         code, output, errors = await rightsize("-o", "json")
@@ -105,7 +119,8 @@ async def shop(sandbox):
         yield SimpleNamespace(
             rightsize=rightsize, report=report, by_name={each["name"]: each for each in report["workloads"]}
         )
-    await admin.delete("namespaces", "", SHOP)
+    for name in (SHOP, INFRA):
+        await admin.delete("namespaces", "", name)
 
 
 def test_replaced_pods_count_and_the_saving_is_for_every_replica(shop):
@@ -183,6 +198,26 @@ async def test_a_reader_of_one_namespace_gets_remarks_and_the_report(shop, sandb
     code, output, errors = await shop.rightsize("-o", "patch", kubeconfig=kubeconfig)
     assert (code, output) == (1, "")
     assert "you may not list horizontalpodautoscalers.autoscaling" in errors
+
+
+async def test_every_namespace_of_one_cluster_in_a_shared_prometheus(shop, tmp_path):
+    """The other cluster has the same DaemonSet, which uses three times as much there."""
+    settings = tmp_path / "settings.yaml"
+    settings.write_text('sizing: {match: cluster="eu"}')
+
+    async def report(*flags):
+        chosen = f"--settings={settings}", "-l", "app in (agent, scaled)", "-o", "json"
+        code, output, errors = await shop.rightsize(*chosen, *flags, scope="-A")
+        assert code == 0, errors
+        return {(each["namespace"], each["name"]): each for each in json.loads(output)["workloads"]}
+
+    here, there = await report(), await report('--match=cluster="us"')
+    agent, scaled = (INFRA, "agent"), (SHOP, "scaled")
+    assert (here[agent]["kind"], here[agent]["replicas"]) == ("DaemonSet", 1)
+    (patched,) = here[agent]["patch"]["spec"]["template"]["spec"]["containers"]
+    assert patched["resources"]["requests"]["memory"] == "230Mi"
+    assert there[agent]["containers"][0]["memory"]["recommended"] == 690 * MIB
+    assert [bool(each[scaled]["containers"][0]["historySeconds"]) for each in (here, there)] == [True, False]
 
 
 async def test_a_class_on_request_changes_the_order_of_eviction(shop):
