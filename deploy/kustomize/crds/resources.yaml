@@ -3025,9 +3025,6 @@ spec:
                 items:
                   properties:
                     maxAllowed:
-                      default:
-                        cpu: null
-                        memory: null
                       description: The most that it may request.
                       properties:
                         cpu:
@@ -3055,9 +3052,6 @@ spec:
                       - message: memory must be at least 1Mi. Write a unit such as Mi or Gi
                         rule: '!has(self.memory) || !isQuantity(self.memory) || !quantity(self.memory).isLessThan(quantity(''1Mi''))'
                     minAllowed:
-                      default:
-                        cpu: null
-                        memory: null
                       description: The least that it may request.
                       properties:
                         cpu:

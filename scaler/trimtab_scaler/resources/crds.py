@@ -92,6 +92,12 @@ def _definition(
     }
 
 
+def _is_empty(default: object) -> bool:
+    if isinstance(default, dict):
+        return all(value is None for value in default.values())
+    return default in (None, "", [])
+
+
 def _structural(model: type[BaseModel], *, defaults: bool) -> Schema:
     """The model's JSON schema without what a CRD refuses: references, and unions with null."""
     root = model.model_json_schema()
@@ -106,7 +112,7 @@ def _structural(model: type[BaseModel], *, defaults: bool) -> Schema:
             return convert(named[schema.pop("$ref").rpartition("/")[2]] | schema)
         schema.pop("title", None)
         # Empty defaults would only clutter every stored object.
-        if not defaults or schema.get("default") in (None, "", [], {}):
+        if not defaults or _is_empty(schema.get("default")):
             schema.pop("default", None)
         if schema.get("additionalProperties") is False:
             del schema["additionalProperties"]

@@ -176,7 +176,7 @@ def _recommending(seen: Observation, recommendations: Mapping[str, Recommendatio
         return lacking(
             "NoHistory",
             "Prometheus has no container_cpu_usage_seconds_total or container_memory_working_set_bytes for "
-            "its pods. Check that it scrapes the kubelets' cAdvisor, and the setting sizing.match if it is set",
+            "its pods. Check that it scrapes the kubelets' cAdvisor, and any sizing.match setting",
         )
     if not any(each.cpu or each.memory for each in alone.values()):
         return lacking("NotEnoughData", "there is not enough data yet: it takes a day of samples")

@@ -127,9 +127,6 @@ spec:
                       x-kubernetes-validations:
                       - message: memory must be at least 1Mi. Write a unit such as Mi or Gi
                         rule: '!has(self.memory) || !isQuantity(self.memory) || !quantity(self.memory).isLessThan(quantity(''1Mi''))'
-                      default:
-                        cpu: null
-                        memory: null
                       description: The least that it may request.
                     maxAllowed:
                       properties:
@@ -157,9 +154,6 @@ spec:
                       x-kubernetes-validations:
                       - message: memory must be at least 1Mi. Write a unit such as Mi or Gi
                         rule: '!has(self.memory) || !isQuantity(self.memory) || !quantity(self.memory).isLessThan(quantity(''1Mi''))'
-                      default:
-                        cpu: null
-                        memory: null
                       description: The most that it may request.
                   required:
                   - name
