@@ -1,5 +1,7 @@
 """The `trimtab` command."""
 
+import atexit
+import gc
 from collections import UserDict
 from importlib import import_module
 from typing import Any
@@ -31,6 +33,12 @@ def _after_cluster_flags(args: list[str]) -> int:
 
 
 class _Program(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """As the whole of a process. Searching its imports for garbage would take a quarter of its start."""
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **options)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = _after_cluster_flags(args)
         if at < len(args) and args[at] in self.commands:  # as with kubectl, they may come first

@@ -3,10 +3,19 @@
 import difflib
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails
+from pydantic_core import CoreSchema, ErrorDetails
 
+from trimtab_core.documents.docstrings import field_docstrings
 from trimtab_core.documents.document import Document, DocumentError, FieldPath, Problem
 from trimtab_core.times import parse_duration
 
@@ -36,9 +45,17 @@ class Model(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler(core)
+        properties = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, text in field_docstrings(cls).items():
+            if (field := cls.model_fields.get(name)) and (key := field.alias or name) in properties:
+                properties[key]["description"] = field.description or text
+        return schema
 
     @model_validator(mode="before")
     @classmethod
