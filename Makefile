@@ -14,7 +14,7 @@ test: $(READY)  ## Run every test, in JOBS processes with a sandbox each; ARGS g
 	@# The tests start hundreds of processes, and each would compile afresh where Python may not cache.
 	$(BIN)/python -m compileall -q trimtab adapter scaler core
 	$(BIN)/python -m trimtab.sandbox.binaries
-	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(READY)  ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

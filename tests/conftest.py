@@ -6,8 +6,10 @@ from hypothesis import HealthCheck, settings
 
 from tests.harness.clock import ManualClock
 from tests.harness.pools import Pool
-from trimtab.sandbox.cluster import open_sandbox
+from tests.harness.sandboxes import roomy_sandbox
 from trimtab.sandbox.manifests import manifest
+
+pytest_plugins = ["tests.harness.thrift"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -47,13 +49,8 @@ def clock():
 
 @pytest.fixture(scope="session")
 async def sandbox():
-    """One cluster for the whole run, with a node that has room for everything but the node tests' pods."""
-    hpa = {
-        "horizontal-pod-autoscaler-sync-period": "1s",
-        "horizontal-pod-autoscaler-downscale-stabilization": "0s",
-    }
-    async with open_sandbox(hpa, "500ms") as box:
-        await box.kubelet.add_node("roomy", {"cpu": "1000", "memory": "1000Gi", "pods": "1000"})
+    """One cluster for the whole run."""
+    async with roomy_sandbox() as box:
         yield box
 
 

@@ -18,6 +18,7 @@ from tests.harness.hpa_cases import (
     pod_status,
     single_pass_case,
 )
+from tests.harness.sandboxes import roomy_sandbox
 from tests.harness.services import eventually, registered, replicas, running
 from tests.harness.specs import (
     autoscaler,
@@ -38,6 +39,13 @@ from trimtab_core.serving import background, listen
 from trimtab_scaler.resources.stored import Stored
 
 _numbers = itertools.count()
+
+
+@pytest.fixture(scope="module")
+async def sandbox():
+    """Its own, as starting one costs far less than deleting hundreds of namespaces."""
+    async with roomy_sandbox() as box:
+        yield box
 
 
 @pytest.fixture(scope="module")

@@ -25,18 +25,15 @@ async def succeed(*command, **options):
 async def install(directory, requirement):
     """A new environment with only what the project declares, at the locked versions."""
     await succeed(UV, "venv", "--python", sys.executable, directory)
-    await succeed(
-        UV,
-        "pip",
-        "install",
-        "--python",
-        directory,
-        "--compile-bytecode",
-        "--constraints",
-        ROOT / "requirements/lock.txt",
-        requirement,
-    )
+    locked = "--constraints", ROOT / "requirements/lock.txt"
+    await succeed(UV, "pip", "install", "--python", directory, *locked, requirement)
     return directory / "bin/trimtab"
+
+
+@pytest.fixture(autouse=True)
+def _compile_on_first_use(monkeypatch):
+    """The program imports a small part of what is installed, so compiling it all would be a waste."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 @pytest.fixture(scope="module")

@@ -50,7 +50,9 @@ async def registered(sandbox, port, api_versions=CUSTOM_AND_EXTERNAL):
 
 async def own_metric(service, name, **labels):
     async with aiohttp.ClientSession() as session, session.get(f"{service.probe_url}/metrics") as response:
-        families = text_string_to_metric_families(await response.text())
+        lines = (await response.text()).splitlines()
+    # Tests poll this, and parsing the whole page would cost more than the service's own work.
+    families = text_string_to_metric_families("\n".join(line for line in lines if line.startswith(name)))
     samples = (sample for family in families for sample in family.samples)
     return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
