@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-sizing bench-scrape
+.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-sizing bench-scrape bench-scale
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -39,6 +39,9 @@ bench-sizing: $(READY)  ## Measure right-sizing beside the VPA and KRR, and a re
 
 bench-scrape: $(READY)  ## Measure a scrape of trimtab's own metrics
 	$(BIN)/python -m benchmarks.scrape $(ARGS)
+
+bench-scale: $(READY)  ## Measure the whole service at two sizes, past its capacity, and under churn
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 setup: $(READY)  ## Make the virtual environment
 
