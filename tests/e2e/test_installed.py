@@ -122,14 +122,17 @@ async def test_the_demo_tells_its_story_and_exits_by_itself(from_wheel, tmp_path
 async def test_a_kept_demo_serves_kubectl_and_leaves_nothing_when_killed(sandbox, from_git, tmp_path):
     demo = await start_demo(from_git, tmp_path, "--keep")
     try:
-        await demo.stdout.readuntil(b"export KUBECONFIG=")
-        kubeconfig = (await demo.stdout.readline()).decode().strip()
+        while not (line := (await demo.stdout.readline()).decode()).startswith("export KUBECONFIG="):
+            assert line, "the demo ended"
+            print(line, end="")
+        kubeconfig = line.partition("=")[2].strip()
         flags = f"--kubeconfig={kubeconfig}", f"--cache-dir={Path(kubeconfig).parent / 'cache'}"
         assert "Deployment/checkout" in await succeed(
             sandbox.binaries["kubectl"], *flags, "get", "autoscalers"
         )
         assert len(processes_mentioning(str(tmp_path))) >= 7
     finally:
-        demo.send_signal(signal.SIGKILL)
+        if demo.returncode is None:
+            demo.send_signal(signal.SIGKILL)
         await demo.wait()
     await eventually(lambda: (processes_mentioning(str(tmp_path)), list(tmp_path.iterdir())), ([], []))

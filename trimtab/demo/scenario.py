@@ -21,6 +21,7 @@ _CALM = {"web": 100, "checkout": 100}
 _SURGE = {"web": 400, "checkout": 600}
 _POD_CAPACITY = 100
 _MIN_REPLICAS = 2
+_CHAPTER_SECONDS = 240  # on a busy machine scrapes come late, and nothing shrinks on late data
 _PROMISED = {"web": 1, "checkout": 2}
 """The ready pods that the budget and the surge keep through a drain."""
 
@@ -125,9 +126,8 @@ class Demo:
             self._view.show(snapshot)
             return is_over(snapshot)
 
-        await until(
-            f"the end of the chapter {title!r}", watch, *(service.process for service in self._services)
-        )
+        processes = (service.process for service in self._services)
+        await until(f"the end of the chapter {title!r}", watch, *processes, seconds=_CHAPTER_SECONDS)
 
 
 async def _apply(sandbox: Sandbox, file_name: str) -> None:
