@@ -1,5 +1,6 @@
 """What decisions remember from one pass to the next."""
 
+import math
 from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from trimtab_scaler.resources.autoscaler import MAX_RECENT_CHANGES
 
 RESET_MEMORY_SECONDS = 3600
 _MAX_RESETS = 10
+_LONGEST_WRITE_SECONDS = 60
 
 
 class Change(NamedTuple):
@@ -75,6 +77,8 @@ class Memory(Saved, frozen=True):
     resets: tuple[float, ...] = ()
     """When someone else set the count."""
     effort: Effort | None = None
+    unseen: Change | None = None
+    """A write that seemed to fail. It may have taken effect all the same, or may yet."""
 
     @property
     def saved(self) -> tuple[object, ...]:
@@ -93,12 +97,50 @@ class Memory(Saved, frozen=True):
         return max(0, self.net_change(seconds, now))
 
     def started(self, current: int, now: float) -> "Memory":
-        if self.proposed_at is not None:
+        """With any write whose fate was unknown settled by the present count."""
+        if self.proposed_at is None:
+            started = replace(self, proposed_at={current: now}, is_writing=False)
+            if not (self.is_writing and self.changes):
+                return started
+            *earlier, last = self.changes
+            if last.before != current:
+                return started.written_at(min(now, last.time + _LONGEST_WRITE_SECONDS))
+            return replace(started, changes=tuple(earlier), own=None, asleep=current == 0, unseen=last)
+        if (unseen := self.unseen) is None:
             return self
-        started = replace(self, proposed_at={current: now}, is_writing=False)
-        if self.is_writing and self.changes and self.changes[-1].before == current:  # it never happened
-            return replace(started, changes=self.changes[:-1], own=None, asleep=current == 0)
-        return started
+        if current == unseen.after:
+            made = self.with_change(unseen._replace(time=now), math.inf)
+            return replace(made, own=current, asleep=current == 0)
+        may_land = current == unseen.before and now - unseen.time < _LONGEST_WRITE_SECONDS
+        return self if may_land else replace(self, unseen=None)
+
+    def written_at(self, time: float) -> "Memory":
+        """A rate limit runs from when the last change took effect, which may be well after its decision."""
+        *earlier, last = self.changes
+        return replace(self, changes=(*earlier, last._replace(time=max(time, last.time))))
+
+    def shifted(self, seconds: float) -> "Memory":
+        """For a clock that has been moved by this much, so that everything stays as long ago as it was."""
+
+        def moved(time: float | None) -> float | None:
+            return None if time is None else time + seconds
+
+        return replace(
+            self,
+            changes=tuple(change._replace(time=change.time + seconds) for change in self.changes),
+            idle_since=moved(self.idle_since),
+            failing_since=moved(self.failing_since),
+            alerts={
+                key: hold._replace(since=hold.since + seconds, ended=moved(hold.ended))
+                for key, hold in self.alerts.items()
+            },
+            proposed_at=self.proposed_at and {n: time + seconds for n, time in self.proposed_at.items()},
+            blind_since=moved(self.blind_since),
+            hold_until=self.hold_until + seconds,
+            fallback_until=self.fallback_until + seconds,
+            resets=tuple(time + seconds for time in self.resets),
+            effort=self.effort and self.effort._replace(ready_since=moved(self.effort.ready_since)),
+        )
 
     def unconfirmed(self) -> "Memory":
         """As it is saved before a write, and found after a crash: the last change may not have been made."""
@@ -131,7 +173,7 @@ class Memory(Saved, frozen=True):
             # Fold the oldest into the next, so that it counts for a little longer instead of not at all.
             oldest, second, *rest = changes
             changes = (second._replace(before=second.before - (oldest.after - oldest.before)), *rest)
-        return replace(self, changes=changes)
+        return replace(self, changes=changes, unseen=None)
 
     def with_reset(self, now: float) -> "Memory":
         return replace(self, resets=(*self.resets, now)[-_MAX_RESETS:])

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from trimtab_core.budget import Budget
+from trimtab_core.expiring import ExpiringCache
 from trimtab_core.exposition import Series
 from trimtab_core.kube.cache import WatchCache, by_label, first_fault
 from trimtab_core.kube.client import KubeError
@@ -24,6 +25,7 @@ from trimtab_scaler.forecast.advisor import Advisor
 from trimtab_scaler.forecast.dispatcher import Dispatcher
 from trimtab_scaler.forecast.feed import Supplies
 from trimtab_scaler.forecast.past import Past
+from trimtab_scaler.replicas.cluster_clock import ClusterClock
 from trimtab_scaler.replicas.cluster_size import ClusterSizes
 from trimtab_scaler.replicas.demand import demand_for
 from trimtab_scaler.replicas.drains import Drains
@@ -44,6 +46,7 @@ from trimtab_scaler.resources.storing import unready_reason
 
 _CONFLICT_RETRY_SECONDS = 0.1
 _QUICK_RETRIES = 5
+_MAX_BEQUESTS = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,8 @@ class ReplicaSources:
 
 class ReplicasRole:
     def __init__(self, runtime: Runtime, sources: ReplicaSources, options: ReplicaOptions) -> None:
-        kube, clock, discovery = runtime.kube, runtime.clock, runtime.discovery
+        kube, discovery = runtime.kube, runtime.discovery
+        clock = ClusterClock(kube.lane(), runtime.clock)
         self._period_seconds = options.period_seconds
         self._leadership = Leadership(runtime, "replicas")
         self._workloads = LazyCaches(kube, clock, MetadataOnly)
@@ -126,6 +130,7 @@ class ReplicasRole:
             events=self._leadership.events,
             clock=clock,
             defaults=options.defaults,
+            bequests=ExpiringCache(clock, capacity=_MAX_BEQUESTS),
             status_refresh_seconds=lambda: max(
                 options.status_refresh_seconds, len(self._trackers) / options.status_budget
             ),
@@ -139,8 +144,8 @@ class ReplicasRole:
 
     async def run(self) -> None:
         # A standby keeps its caches warm, and so takes over at once.
-        async with background(*(watch.run() for watch in self._watches)):
-            await asyncio.gather(*(cache.wait_listed() for cache in self._caches))
+        async with background(self._clock.run(), *(watch.run() for watch in self._watches)):
+            await asyncio.gather(self._clock.set(), *(cache.wait_listed() for cache in self._caches))
             await self._leadership.run(self._lead)
 
     async def _lead(self) -> None:
@@ -160,7 +165,7 @@ class ReplicasRole:
             self._drop(key)
             return None
         tracker = self._trackers.get(key)
-        if tracker is None or tracker.uid != stored.metadata.uid:
+        if tracker is None or not tracker.can_serve(stored):
             self._drop(key)
             tracker = self._trackers[key] = Tracker(stored, self._surroundings)
         try:
@@ -179,7 +184,7 @@ class ReplicasRole:
 
     def _drop(self, key: Key) -> None:
         if tracker := self._trackers.pop(key, None):
-            tracker.counsel.close()
+            tracker.close()
 
     def _phase(self, key: Key, spec: AutoscalerSpec | None) -> float:
         """Autoscalers that can share a query tick together, and the rest are spread over the period."""

@@ -1,5 +1,6 @@
 """One Autoscaler's pass: observe, decide, act, report. It also carries what the next pass needs."""
 
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
+from trimtab_core.expiring import ExpiringCache
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeClient, KubeError
 from trimtab_core.kube.events import EventRecorder
@@ -24,7 +26,7 @@ from trimtab_scaler.replicas.drains import Drains
 from trimtab_scaler.replicas.expected import Expected
 from trimtab_scaler.replicas.findings import findings_for, unable
 from trimtab_scaler.replicas.managers import other_manager
-from trimtab_scaler.replicas.memory import Memory
+from trimtab_scaler.replicas.memory import Change, Memory
 from trimtab_scaler.replicas.metrics import AutoscalerMetrics
 from trimtab_scaler.replicas.observation import Observation
 from trimtab_scaler.replicas.observer import Observer
@@ -38,6 +40,9 @@ from trimtab_scaler.resources.stored import Stored
 from trimtab_scaler.resources.storing import write_status
 
 _RESETS_TO_REPORT = 2
+_CLOCK_STEP_SECONDS = 0.5
+_LONGEST_POLICY_SECONDS = 1800
+_SERVERS_DIFFER_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +61,14 @@ class Surroundings:
     events: EventRecorder
     clock: Clock
     defaults: Defaults
+    bequests: ExpiringCache[str, tuple[Change, ...]]
+    """The recent changes of deleted Autoscalers, by their workloads' UIDs."""
     status_refresh_seconds: Callable[[], float]
 
 
 class Tracker:
     def __init__(self, stored: Stored, surroundings: Surroundings) -> None:
-        self.uid = stored.metadata.uid
+        self._uid = stored.metadata.uid
         self.spec: AutoscalerSpec | None = None
         self.phase: float | None = None
         """Where in the period its passes fall."""
@@ -72,7 +79,14 @@ class Tracker:
         self._stored = stored
         self._scale: Scale | None = None
         status = stored.read_status(AutoscalerStatus)
+        self._epoch = surroundings.clock.now() - surroundings.clock.monotonic()
+        self._restored_version: str | None = stored.metadata.resource_version
+        """Until a write of status proves that it was the latest."""
+        self._restored_time = status.observed_time.timestamp() if status.observed_time else math.inf
         self._memory = restore_memory(status)
+        if self._now() < self._restored_time < math.inf:  # the clock has been put back since
+            self._memory = self._memory.shifted(self._now() - self._restored_time)
+        self._workload_uid: str | None = None
         self._history = _history_of(status)
         startup_seconds = next((each.startup_seconds for each in status.forecast), None)
         self.counsel = Counsel(surroundings.advisor, startup_seconds)
@@ -82,7 +96,29 @@ class Tracker:
         self._reported: object = None
         self._refresh_at = 0.0
 
+    def can_serve(self, stored: Stored) -> bool:
+        """Not a namesake, nor a status that is newer than the one that memory came from."""
+        metadata = stored.metadata
+        return metadata.uid == self._uid and self._restored_version in (None, metadata.resource_version)
+
+    def close(self) -> None:
+        """An Autoscaler that takes this one's place is bound by its recent changes."""
+        self.counsel.close()
+        if self._workload_uid and self._memory.changes and self._restored_version is None:
+            self._around.bequests.put(self._workload_uid, self._memory.changes, _LONGEST_POLICY_SECONDS)
+
+    def _now(self) -> float:
+        """It does not jump within a pass."""
+        return self._epoch + self._around.clock.monotonic()
+
+    def _follow_clock(self) -> None:
+        step = self._around.clock.now() - self._now()
+        if abs(step) > _CLOCK_STEP_SECONDS:
+            self._epoch += step
+            self._memory = self._memory.shifted(step)
+
     async def run_pass(self, stored: Stored) -> None:
+        self._follow_clock()
         if stored.metadata.generation != self._stored.metadata.generation:
             self.spec = self.phase = None
         self._stored = stored
@@ -112,7 +148,7 @@ class Tracker:
         return await self._report(outcome, self._findings(outcome, rival))
 
     async def _observe_and_decide(self, spec: AutoscalerSpec, scale: Scale) -> tuple[Observation, Decision]:
-        around, now = self._around, self._around.clock.now()
+        around, now = self._around, self._now()
         observation = Observation(
             scale.replicas,
             scale.status_replicas,
@@ -127,7 +163,7 @@ class Tracker:
         if basis_without_metrics(spec, observation, memory) is None:
             observation = await around.observer.observe(spec, scale, observation)
         observation = self.counsel.advised(spec, scale, observation, now)
-        decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
+        decision = decide(spec, observation, memory, self._now(), around.defaults)
 
         asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
         if observation.readings and (
@@ -138,7 +174,7 @@ class Tracker:
         ):
             observation = await around.observer.verified(spec, observation)
             self._has_doubts = any(reading.doubt for reading in observation.readings)
-            decision = decide(spec, observation, memory, around.clock.now(), around.defaults)
+            decision = decide(spec, observation, memory, self._now(), around.defaults)
         self.counsel.offer(scale, observation, now)
         return observation, decision
 
@@ -146,7 +182,7 @@ class Tracker:
         return await self._around.rivals.find(self._stored, scale) if spec.mode is Mode.ACTIVE else None
 
     async def _give_up(self, reason: str, message: str) -> None:
-        self._memory = self._memory.blinded(self._around.clock.now())
+        self._memory = self._memory.blinded(self._now())
         self.counsel.rest()
         self.metrics.gave_up(self.spec)
         await self._report(None, [unable(reason, message)])
@@ -156,29 +192,38 @@ class Tracker:
         scale = self._scale = await self._around.scales.read(
             namespace, target.api_version, target.kind, target.name, last
         )
+        uid = scale.metadata.uid
         retargeted = self._history.reference not in (None, f"{target.kind}/{target.name}")
-        if retargeted or (last and last.metadata.uid != scale.metadata.uid):
-            self._memory, self._expected = Memory(), ()  # another workload's past says nothing of this one
+        if retargeted or uid != self._workload_uid:
+            is_newer = scale.metadata.created_at > self._restored_time + _SERVERS_DIFFER_SECONDS
+            if retargeted or self._workload_uid or is_newer:  # another workload's past says nothing of it
+                self._memory, self._expected = Memory(), ()
+            if not self._memory.changes:
+                self._memory = replace(self._memory, changes=self._around.bequests.get(uid) or ())
+            self._workload_uid = uid
         return scale
 
     async def _rescale(self, scale: Scale, outcome: Outcome) -> None:
         around, decision = self._around, outcome.decision
         # Saved first, so that a successor knows of this change, and that a 0 is ours.
-        written = decision.memory_once_written
-        unconfirmed = self._memory if decision.basis is Basis.RESTORED else written.unconfirmed()
+        written, is_counted = decision.memory_once_written, decision.basis is not Basis.RESTORED
+        unconfirmed = written.unconfirmed() if is_counted else self._memory
         await self._save(outcome, self._findings(outcome), unconfirmed)
         try:
             self._scale = await around.scales.write(around.writer, outcome.spec.mode, scale, decision.desired)
         except KubeError as error:
+            self._scale = None  # the watch may not show yet what became of it
             if not 400 <= error.code < 500:  # it may have landed; the next pass sees whether it did
                 self._memory = unconfirmed
+            elif is_counted and self._memory.unseen is None:  # an earlier try of it may have
+                self._memory = replace(self._memory, unseen=written.changes[-1])
             if error.code != 409:
                 await self._report(outcome, self._findings(outcome, unable("FailedUpdateScale", str(error))))
             raise
 
-        self._memory = written
+        self._memory = written.written_at(self._now()) if is_counted else written
         self.metrics.rescaled(decision)
-        self._history = with_decision(self._history, decision, around.clock.now())
+        self._history = with_decision(self._history, decision, self._now())
         message = f"New size: {decision.desired}; reason: {wording.reason(decision)}"
         around.events.normal(AUTOSCALERS, self._stored.metadata, "SuccessfulRescale", message)
         outcome = outcome._replace(decision=replace(decision, memory=self._memory))
@@ -186,7 +231,7 @@ class Tracker:
 
     def _findings(self, outcome: Outcome, able: Finding | None = None) -> list[Finding]:
         found = findings_for(outcome.decision, outcome.observation, able)
-        if self._memory.resets and self._memory.recent_resets(self._around.clock.now()) >= _RESETS_TO_REPORT:
+        if self._memory.resets and self._memory.recent_resets(self._now()) >= _RESETS_TO_REPORT:
             found.append(findings.contested(self._other_manager))
         return found
 
@@ -211,9 +256,9 @@ class Tracker:
 
     async def _save(self, outcome: Outcome | None, found: list[Finding], memory: Memory) -> None:
         around, self._reported = self._around, None
-        status = build_status(self._history, self._stored, outcome, found, memory, around.clock.now())
+        status = build_status(self._history, self._stored, outcome, found, memory, self._now())
         self._stored = await write_status(around.writer, around.autoscalers, self._stored, status)
-        self._history = _history_of(status)
+        self._history, self._restored_version = _history_of(status), None
 
 
 def _rests_on_zero(spec: AutoscalerSpec, observation: Observation, decision: Decision) -> bool:
