@@ -60,7 +60,8 @@ class Admin:
             if error.code != 404:
                 raise
 
-    async def token(self, namespace: str, account: str) -> str:
+    async def token(self, namespace: str, account: str, bound_to_secret: str = "") -> str:
+        """A token that is bound to a Secret is good only while that Secret exists."""
         await self.apply(
             {
                 "apiVersion": "v1",
@@ -69,7 +70,10 @@ class Admin:
             }
         )
         path = (await self._resource("serviceaccounts")).path(namespace, account, "token")
-        reply = await self.kube.send(Request("POST", path, {"spec": {"expirationSeconds": 30 * 86400}}))
+        spec: Manifest = {"expirationSeconds": 30 * 86400}
+        if bound_to_secret:
+            spec["boundObjectRef"] = {"apiVersion": "v1", "kind": "Secret", "name": bound_to_secret}
+        reply = await self.kube.send(Request("POST", path, {"spec": spec}))
         return str(reply.decode(Manifest)["status"]["token"])
 
     async def _resource(self, kind: str, group: str = "") -> Resource:

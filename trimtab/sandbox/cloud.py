@@ -4,14 +4,17 @@ Like a real one it lives outside trimtab, so it remembers its machines when trim
 role needs no right to create nodes.
 """
 
+from contextlib import suppress
+
 import msgspec
 from aiohttp import web
 
-from trimtab.providers import InstanceState, Refused
+from trimtab.providers import InstanceState, NodeTemplate, Refused
 from trimtab.sandbox.admin import Admin, Manifest
 from trimtab.sandbox.kubelet import Kubelet
 from trimtab.sandbox.machines import Machine, MachineGroup
 from trimtab_core.clock import Clock
+from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.resources import PODS
 
 __all__ = ["Cloud", "MachineGroup"]
@@ -54,13 +57,15 @@ class Cloud:
 
     async def run(self) -> None:
         while True:
-            await self.step()
+            with suppress(KubeError):  # the API server is away, and the next step starts from the same state
+                await self.step()
             await self._clock.sleep(0.1)
 
     async def step(self) -> None:
         for name, group in list(self.groups.items()):
             while group.reclaimed:
-                await self._vanish(group.reclaimed.pop())
+                await self._vanish(group.reclaimed[0])
+                del group.reclaimed[0]
             group.launch(name, self._clock.monotonic())
             for machine in list(group.machines):
                 await self._advance(group, machine)
@@ -69,20 +74,24 @@ class Cloud:
         booted = self._clock.monotonic() - machine.ordered_at >= group.boot_seconds
         if machine.state is InstanceState.STARTING and booted:
             machine.state, machine.joined = InstanceState.RUNNING, group.joins
-            if machine.joined:
-                template = group.template
-                zone = {"topology.kubernetes.io/zone": machine.zone} if machine.zone else {}
-                await self._kubelet.add_node(
-                    machine.name,
-                    template.allocatable,
-                    {**template.labels, **zone},
-                    template.taints,
-                    machine.id,
-                )
+        if machine.state is InstanceState.RUNNING and machine.joined and not machine.registered:
+            await self._register(group.template, machine)
         elif machine.state is InstanceState.DELETING:
             if machine.joined:
                 await self._admin.delete("nodes", "", machine.name)
             group.machines = [other for other in group.machines if other is not machine]
+
+    async def _register(self, template: NodeTemplate, machine: Machine) -> None:
+        zone = {"topology.kubernetes.io/zone": machine.zone} if machine.zone else {}
+        labels = {**template.labels, **zone}
+        try:
+            await self._kubelet.add_node(
+                machine.name, template.allocatable, labels, template.taints, machine.id
+            )
+        except KubeError as error:
+            if error.code != 409:  # an earlier try landed, and its answer was lost
+                raise
+        machine.registered = True
 
     async def _vanish(self, machine: Machine) -> None:
         if not machine.joined:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from trimtab.sandbox.admin import Admin
@@ -33,6 +34,7 @@ class Sandbox:
     admin: Admin
     pods: WatchCache[SimulatedPod]
     kubelet: Kubelet
+    applications: Applications
     exporter: Exporter
     prometheus: PrometheusServer
     cloud: Cloud
@@ -46,13 +48,17 @@ async def open_sandbox(
     *,
     api_server_flags: Mapping[str, object] | None = None,
     crds: bool = True,
+    scrape_targets: int = 1,
 ) -> AsyncIterator[Sandbox]:
     """A cluster with no nodes. `manager_flags` go to kube-controller-manager."""
-    binaries, clock, exporter = await find_binaries(), Clock(), Exporter()
+    binaries, clock, exporter = await find_binaries(), Clock(), Exporter(scrape_targets)
     async with AsyncExitStack() as stack:
         processes = stack.enter_context(process_group())
-        exporter_port = await stack.enter_async_context(listen(exporter.handle, LOOPBACK, 0))
-        prometheus = PrometheusServer(processes, binaries["prometheus"], [exporter_port], scrape_interval)
+        ports = [
+            await stack.enter_async_context(listen(partial(exporter.handle, target=target), LOOPBACK, 0))
+            for target in range(scrape_targets)
+        ]
+        prometheus = PrometheusServer(processes, binaries["prometheus"], ports, scrape_interval)
         control_plane = ControlPlane(processes, binaries)
         control_plane.start_api_server(api_server_flags)
         kube = await stack.enter_async_context(connect(find_cluster(control_plane.kubeconfig), clock))
@@ -82,5 +88,15 @@ async def open_sandbox(
         )
         cloud_url = f"http://{LOOPBACK}:{cloud_port}"
         yield Sandbox(
-            binaries, processes, control_plane, admin, pods, kubelet, exporter, prometheus, cloud, cloud_url
+            binaries,
+            processes,
+            control_plane,
+            admin,
+            pods,
+            kubelet,
+            applications,
+            exporter,
+            prometheus,
+            cloud,
+            cloud_url,
         )

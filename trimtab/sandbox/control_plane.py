@@ -27,9 +27,12 @@ class ControlPlane:
         self.authority_file, _ = self.authority.save(self._directory, "ca")
         self.kubeconfig = self.certificate_kubeconfig("admin", ["system:masters"])
         self.running: dict[str, Process] = {}
+        self._commands: dict[str, list[object]] = {}
 
-    def write_kubeconfig(self, name: str, user: Mapping[str, object], namespace: str = "default") -> Path:
-        cluster = {"server": self.url, "certificate-authority": str(self.authority_file)}
+    def write_kubeconfig(
+        self, name: str, user: Mapping[str, object], namespace: str = "default", server: str = ""
+    ) -> Path:
+        cluster = {"server": server or self.url, "certificate-authority": str(self.authority_file)}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -113,5 +116,10 @@ class ControlPlane:
             "kube-scheduler", shared | {"kubeconfig": self.certificate_kubeconfig("system:kube-scheduler")}
         )
 
+    def start_again(self, program: str) -> None:
+        """For one of `running` that has been stopped. It keeps its flags and its data."""
+        self.running[program] = self._processes.start(program, self._commands[program])
+
     def _start(self, program: str, options: Mapping[str, object]) -> None:
-        self.running[program] = self._processes.start(program, [self._binaries[program], *flags(options)])
+        self._commands[program] = [self._binaries[program], *flags(options)]
+        self.start_again(program)

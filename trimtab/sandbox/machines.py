@@ -24,6 +24,8 @@ class Machine:
     state: InstanceState = InstanceState.STARTING
     error: str = ""
     joined: bool = False
+    registered: bool = False
+    """Its Node has been made. That follows `joined` as soon as the API server answers."""
 
     @property
     def id(self) -> str:

@@ -20,6 +20,15 @@ LOOPBACK = "127.0.0.1"
 _PORTS = range(20000, 32000)  # below the range that Linux gives to outgoing connections
 
 
+def descendants(pid: int) -> list[int]:
+    children: list[int] = []
+    with suppress(OSError):  # it has ended
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                children += map(int, (thread / "children").read_text().split())
+    return [each for child in children for each in (child, *descendants(child))]
+
+
 @dataclass(frozen=True, slots=True)
 class Process:
     name: str
@@ -34,6 +43,17 @@ class Process:
         if self.handle.poll() is not None:
             tail = "\n".join(self.log.splitlines()[-10:])
             raise TrimtabError(f"{self.name} exited with {self.handle.returncode}. Its log ends:\n{tail}")
+
+    def signal_tree(self, sent: signal.Signals) -> None:
+        """To the process and its descendants, as to a container. Their process group is the whole sandbox."""
+        if self.handle.poll() is not None:
+            return
+        self.handle.send_signal(signal.SIGSTOP)  # so that it neither starts a child nor loses one meanwhile
+        for pid in [*descendants(self.handle.pid), self.handle.pid]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, sent)
+        if sent != signal.SIGSTOP:
+            self.handle.send_signal(signal.SIGCONT)
 
     async def stop(self, stop_signal: signal.Signals = signal.SIGTERM) -> int:
         self.handle.send_signal(stop_signal)

@@ -30,16 +30,17 @@ class PrometheusServer:
         self._more_targets = processes.directory / f"{self._name}.targets.json"
         self.also_scrape([])
         discovery = {"static_configs": targets, "file_sd_configs": [{"files": [str(self._more_targets)]}]}
-        config = {
+        self._config = {
             "global": {"scrape_interval": scrape_interval, "evaluation_interval": scrape_interval},
             "scrape_configs": [{"job_name": "sandbox", "honor_labels": True, **discovery}],
             **(more_config or {}),
         }
-        config_file = processes.directory / f"{self._name}.json"
-        config_file.write_text(json.dumps(config))
+        self._config_file = processes.directory / f"{self._name}.json"
+        self._config_file.write_text(json.dumps(self._config))
+        self.storage = processes.directory / self._name
         options = {
-            "config.file": config_file,
-            "storage.tsdb.path": processes.directory / self._name,
+            "config.file": self._config_file,
+            "storage.tsdb.path": self.storage,
             "web.listen-address": f"{LOOPBACK}:{port}",
             **(more_flags or {}),
         }
@@ -55,6 +56,11 @@ class PrometheusServer:
         draft = self._more_targets.with_suffix(".draft")
         draft.write_text(json.dumps([group]))
         draft.replace(self._more_targets)
+
+    def set_scraping(self, scraping: bool) -> None:
+        """Without it, Prometheus goes on answering from its last samples, and marks none of them stale."""
+        self._config_file.write_text(json.dumps(self._config | ({} if scraping else {"scrape_configs": []})))
+        self.process.handle.send_signal(signal.SIGHUP)
 
     async def stop(self) -> None:
         await self.process.stop(signal.SIGKILL)

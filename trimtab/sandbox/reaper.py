@@ -12,6 +12,8 @@ import time
 
 
 def main(directory: str) -> None:
+    # If a process of the group is stopped when the parent dies, the kernel hangs up on all of them.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     sys.stdin.buffer.read()
     group = os.getpid()
     if os.fork():
