@@ -1,0 +1,1 @@
+"""The fault run: `python -m soak`. See docs/faults.md."""

@@ -1,0 +1,46 @@
+"""The API server's record of the members' writes."""
+
+import json
+from pathlib import Path
+
+from trimtab.sandbox.install import NAMESPACE
+
+_LEVELS: dict[str, dict[str, list[str]]] = {
+    "None": {"authentication.k8s.io": [], "authorization.k8s.io": []},
+    "Metadata": {"": ["events", "secrets"]},
+    "RequestResponse": {},
+}
+"""Resources by group. The first level that matches applies, and an empty list matches everything."""
+
+
+def audit_flags(log: Path) -> dict[str, object]:
+    """For the API server. The policy is written beside the log."""
+    writes = {
+        "userGroups": [f"system:serviceaccounts:{NAMESPACE}"],
+        "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+    }
+    rules = [
+        {"level": level, **writes, "resources": [{"group": g, "resources": r} for g, r in groups.items()]}
+        for level, groups in _LEVELS.items()
+    ]
+    policy = {
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "omitManagedFields": True,
+        "rules": rules,
+    }
+    policy_file = log.with_name("audit-policy.json")
+    policy_file.write_text(json.dumps(policy))
+    return {"audit-policy-file": policy_file, "audit-log-path": log, "audit-log-maxsize": 100_000}
+
+
+def audit_id(member: str, sent: float) -> str:
+    """For the header `Audit-ID`, which the API server copies into its log."""
+    return f"{member}@{sent:.6f}"
+
+
+def sender(audit_id: str) -> tuple[str, float]:
+    """The member that made a write, and when the write left it. A fault may have held it up since."""
+    member, _, sent = audit_id.partition("@")
+    return member, float(sent)

@@ -1,0 +1,150 @@
+"""The sandbox, the pods and their Services, started and stopped as one."""
+
+import asyncio
+import ssl
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from soak.rig import chart
+from soak.rig.audit import audit_flags
+from soak.rig.balancer import balancing
+from soak.rig.member import Member
+from soak.rig.past import History, Past
+from soak.rig.pod import Pod, Surroundings
+from soak.rig.traffic import Traffic
+from trimtab.sandbox.cluster import Sandbox, open_sandbox
+from trimtab.sandbox.install import CUSTOM_AND_EXTERNAL, NAMESPACE, is_available, serving_certificate
+from trimtab.sandbox.manifests import manifest
+from trimtab.sandbox.waiting import until
+from trimtab_core.kube.client import KubeError
+from trimtab_core.serving import background
+
+_SCRAPE_TARGETS = 3
+_OVERLAP_LEASES = 4
+"""How long an old authority is trusted. That is longer than any fault keeps a member from the new one."""
+
+
+class Rig:
+    def __init__(self, around: Surroundings, audit_log: Path, lease_seconds: int) -> None:
+        self.sandbox = around.sandbox
+        self.session = around.session
+        self.traffic = around.traffic
+        self.members = around.members
+        """Every process that has been started."""
+        self.cloud_calls = around.cloud_calls
+        self.audit_log = audit_log
+        self.past = Past(around.sandbox)
+        self.lease_seconds = lease_seconds
+        self.pods = [
+            Pod(f"{deployment.name}-{letter}", deployment, around)
+            for deployment in chart.DEPLOYMENTS
+            for letter in "abc"  # one more than the replicas, for a rollout's surge
+        ]
+
+    def pods_of(self, deployment: str) -> list[Pod]:
+        return [pod for pod in self.pods if pod.deployment.name == deployment]
+
+    def running(self) -> list[Member]:
+        return [pod.member for pod in self.pods if pod.member]
+
+    def serving(self, deployment: str) -> list[Member]:
+        return [pod.member for pod in self.pods_of(deployment) if pod.member and pod.is_serving]
+
+    def leader(self, deployment: str) -> Member | None:
+        return next((pod.member for pod in self.pods_of(deployment) if pod.is_leading), None)
+
+    async def start(self) -> None:
+        """Returns when all replicas are ready, each role has a leader, and the metrics APIs answer."""
+        names = [deployment.name for deployment in chart.DEPLOYMENTS]
+        for name in names:
+            for pod in self.pods_of(name)[: chart.REPLICAS]:
+                pod.start()
+
+        def is_up() -> bool:
+            for member in self.members:
+                member.process.require_running()
+            return all(len(self.serving(name)) == chart.REPLICAS and self.leader(name) for name in names)
+
+        await until("the members", is_up, seconds=240)
+        for api in CUSTOM_AND_EXTERNAL:
+            await until(api, partial(is_available, self.sandbox, api))
+
+
+@asynccontextmanager
+async def open_rig(
+    settings: Mapping[str, Any],
+    lease_seconds: int = 15,
+    period: float = 2.0,
+    *,
+    past: History | None = None,
+    flags: Mapping[str, object] | None = None,
+    manager_flags: Mapping[str, str] | None = None,
+) -> AsyncIterator[Rig]:
+    """No member runs until `start`. `flags` go to `trimtab serve`."""
+    async with AsyncExitStack() as stack:
+        audit_log = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-soak-"))) / "audit.log"
+        )
+        sandbox = await stack.enter_async_context(
+            open_sandbox(
+                manager_flags or {}, api_server_flags=audit_flags(audit_log), scrape_targets=_SCRAPE_TARGETS
+            )
+        )
+        session = await stack.enter_async_context(_session(sandbox))
+        rig = Rig(Surroundings(sandbox, session, Traffic(lease_seconds)), audit_log, lease_seconds)
+        if past:
+            await rig.past.write(past)
+        await sandbox.admin.apply(manifest("v1", "Namespace", "", NAMESPACE))
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(*serving_certificate(sandbox, "links"))
+        settings = chart.merged(settings, {"leaderElection": {"leaseDuration": f"{lease_seconds}s"}})
+        for deployment in chart.DEPLOYMENTS:
+            pods = rig.pods_of(deployment.name)
+            port = 0
+            if deployment.service:
+                port = await stack.enter_async_context(_service(sandbox, deployment.service, pods))
+            for pod in pods:
+                await stack.enter_async_context(pod.api.listening(tls))
+                await stack.enter_async_context(pod.prometheus.listening())
+                await stack.enter_async_context(pod.cloud.listening())
+                own = chart.serving_settings(
+                    deployment, port, pod.secure_port, _OVERLAP_LEASES * lease_seconds
+                )
+                await pod.install(chart.merged(own, settings), {"period": f"{period:g}s", **(flags or {})})
+        await stack.enter_async_context(background(*(pod.run() for pod in rig.pods)))
+        yield rig
+
+
+def _session(sandbox: Sandbox) -> aiohttp.ClientSession:
+    trust = ssl.create_default_context(cafile=sandbox.control_plane.authority_file)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=trust), timeout=aiohttp.ClientTimeout(total=None)
+    )
+
+
+@asynccontextmanager
+async def _service(sandbox: Sandbox, name: str, pods: Sequence[Pod]) -> AsyncIterator[int]:
+    def ready_ports() -> list[int]:
+        return [pod.secure_port for pod in pods if pod.is_serving]
+
+    async def publish_endpoints() -> None:
+        """The aggregator checks an API again when its Service changes, as it would for real endpoints."""
+        published: list[int] = []
+        while True:
+            await asyncio.sleep(0.25)
+            if (ports := ready_ports()) != published:
+                with suppress(KubeError):
+                    patch = {"metadata": {"annotations": {"endpoints": str(ports)}}}
+                    await sandbox.admin.patch("services", NAMESPACE, name, patch)
+                    published = ports
+
+    loopback = {"type": "ExternalName", "externalName": "localhost"}
+    await sandbox.admin.apply(manifest("v1", "Service", NAMESPACE, name, spec=loopback))
+    async with balancing(ready_ports) as port, background(publish_endpoints()):
+        yield port
