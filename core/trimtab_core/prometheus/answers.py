@@ -34,6 +34,18 @@ class History:
     """Time and value."""
 
 
+class Rule(msgspec.Struct, frozen=True):
+    """A recording or an alerting rule."""
+
+    name: str
+    type: str = ""
+    query: str = ""
+    labels: dict[str, str] | None = None
+    duration: float = 0.0
+    """An alert's `for`, in seconds."""
+    health: str = ""
+
+
 class Answer(msgspec.Struct, Generic[T], frozen=True):
     outcome: Outcome
     items: Sequence[T] = ()

@@ -4,10 +4,13 @@ Callers whose queries come from one `WideQuery` form a family. When one of them 
 wide query is sent for it and for the others that are due to ask before the answer expires. Scalers ask on a
 steady period, so that is easy to foresee, and Prometheus evaluates each series about as often as it would
 have anyway.
+
+A batch that fails or is slow is split, and split again, until the caller at fault has a query to itself.
 """
 
 import asyncio
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -16,7 +19,8 @@ from msgspec.structs import replace
 from trimtab_core.budget import Budget
 from trimtab_core.clock import Clock
 from trimtab_core.expiring import ExpiringCache
-from trimtab_core.prometheus.answers import Answer, History, Outcome, Sample
+from trimtab_core.flights import SharedCalls
+from trimtab_core.prometheus.answers import Answer, History, Outcome, Rule, Sample
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.widening import WideQuery
@@ -26,7 +30,11 @@ Wanted = tuple[tuple[str, ...], ...]
 
 _DEMAND_SECONDS = 75.0  # so that a caller on a one-minute period is remembered
 _IRREGULAR_SECONDS = 15.0  # after a caller comes unforeseen, everyone counts as due for this long
-_SUSPENSION_SECONDS = 60.0
+_SPLIT_SECONDS = 60.0
+_SPLIT_WAYS = 4
+_ALONE = 6  # splits, after which a batch of the largest size has about one caller left
+_SLOW_SECONDS = 1.0
+_SLOW_RATIO = 4
 _MAX_BATCH_VALUES = 4000
 _MAX_MEMBERS = 20_000
 _CAPACITY = 8192
@@ -42,6 +50,9 @@ class _Batch:
     results: "_Results | None" = None
     """None if the query failed or was partial, and again once it has expired."""
     task: asyncio.Task[None] | None = None
+    is_slow: bool = False
+    outage: Answer[Sample] | None = None
+    """The failure, if the server fails at any query."""
 
     def add(self, wanted: Wanted) -> bool:
         if self.values[-1] and len(self.values[-1]) + len(wanted[-1]) > _MAX_BATCH_VALUES:
@@ -72,7 +83,11 @@ class _Family:
     latest: _Batch | None = None
     swept_at: float = -math.inf
     irregular_until: float = -math.inf
-    suspended_until: float = -math.inf
+
+
+_Caller = tuple[WideQuery, Wanted]
+_Part = tuple[WideQuery, int, int]
+"""A family: its query, how often it has been split, and which of the parts it is."""
 
 
 class Batcher:
@@ -91,7 +106,10 @@ class Batcher:
         self._max_age = max_age_seconds
         self._budget = budget
         self._lead_seconds = max_age_seconds / 10
-        self._families: ExpiringCache[WideQuery, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._families: ExpiringCache[_Part, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._splits: ExpiringCache[_Caller, int] = ExpiringCache(clock, capacity=_MAX_MEMBERS)
+        self._quickest: ExpiringCache[WideQuery, float] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._canary: SharedCalls[None, Answer[Sample]] = SharedCalls()
         self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
 
     async def alone(self, query: str) -> Answer[Sample]:
@@ -113,6 +131,14 @@ class Batcher:
         await self._wait_turn()
         return await self._prometheus.raw(range_selector)
 
+    async def rules(self) -> Answer[Rule]:
+        await self._wait_turn()
+        return await self._prometheus.rules()
+
+    def has_switched_since(self, time: float) -> bool:
+        """Whether what was asked for since this monotonic time may have come from more than one server."""
+        return self._prometheus.switched_at >= time - self._max_age
+
     async def _wait_turn(self) -> None:
         if self._budget:
             await self._budget.take()
@@ -123,27 +149,45 @@ class Batcher:
         """The answer to `narrow_query()`, which `wide` stands for when given `wanted`."""
         if wide is None or not self._max_age:
             return await self.alone(narrow_query())
-        now = self._clock.monotonic()
-        family = self._families.get(wide) or _Family()
-        if now < family.suspended_until:
-            return await self.alone(narrow_query())
-
-        batch = self._batch_for(wide, family, wanted, now)
+        # A workload's pods come and go, and it is still the same caller.
+        caller = wide, (*wanted[:-1], wanted[-1][:1])
+        splits = self._splits.get(caller) or 0
+        if splits == _ALONE:
+            return await self._apart(caller, narrow_query())
+        part = wide, splits, zlib.crc32(repr(caller[1]).encode()) % _SPLIT_WAYS**splits if splits else 0
+        family = self._families.get(part) or _Family()
+        batch = self._batch_for(part, family, wanted, self._clock.monotonic())
         if not (is_hit := batch.landed.is_set()):
             await batch.landed.wait()
-        if batch.results is None:
+        if batch.outage is not None:
+            return batch.outage
+        if batch.results is None or batch.is_slow:
             # The fault may lie with another caller's series, or with the batch's size.
-            answer = await self.alone(narrow_query())
-            if not answer.problem:
-                family.suspended_until = now + _SUSPENSION_SECONDS
-            return answer
+            family.members.pop(wanted, None)
+            is_found = batch.results is None and list(map(set, wanted)) == batch.values
+            self._splits.put(caller, _ALONE if is_found else splits + 1, _SPLIT_SECONDS)
+        if batch.results is None:
+            return await self.batched(wide, wanted, narrow_query)
         self._metrics.batched.inc()
         (self._metrics.hit if is_hit else self._metrics.miss).inc()
         samples = batch.results.pick(wanted)
         expires = batch.expires - self._lead_seconds
         return Answer(Outcome.VALUES if samples else Outcome.EMPTY, samples, expires=expires)
 
-    def _batch_for(self, wide: WideQuery, family: _Family, wanted: Wanted, now: float) -> _Batch:
+    async def _apart(self, caller: _Caller, query: str) -> Answer[Sample]:
+        """For as long as its query fails or is slow."""
+        started = self._clock.monotonic()
+        answer = await self.alone(query)
+        is_at_fault = answer.problem or self._stands_out(caller[0], self._clock.monotonic() - started)
+        self._splits.put(caller, _ALONE, _SPLIT_SECONDS if is_at_fault else 0)
+        return answer
+
+    def _stands_out(self, wide: WideQuery, seconds: float) -> bool:
+        """Where all queries are slow, more of them would not help."""
+        quickest = self._quickest.get(wide)
+        return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest)
+
+    def _batch_for(self, part: _Part, family: _Family, wanted: Wanted, now: float) -> _Batch:
         member = family.members.get(wanted)
         is_known = member is not None
         if member is None:
@@ -156,16 +200,14 @@ class Batcher:
             if member.next.landed.is_set() or member.batch is None or now >= member.batch.expires:
                 member.batch, member.next = member.next, None
         elif member.batch is None or now >= member.batch.expires:
-            member.batch = self._join(wide, family, wanted, now, is_known=is_known)
+            member.batch = self._join(part, family, wanted, now, is_known=is_known)
         elif now >= member.batch.expires - self._lead_seconds and member.period < self._max_age:
             # It asks so often that it would feel the gap, so fetch the next answer before this one runs out.
-            member.next = self._join(wide, family, wanted, now, is_known=False)
+            member.next = self._join(part, family, wanted, now, is_known=False)
         assert member.batch is not None
         return member.batch
 
-    def _join(
-        self, wide: WideQuery, family: _Family, wanted: Wanted, now: float, *, is_known: bool
-    ) -> _Batch:
+    def _join(self, part: _Part, family: _Family, wanted: Wanted, now: float, *, is_known: bool) -> _Batch:
         batch = family.latest
         if batch and now < batch.expires - self._lead_seconds:
             if batch.covers(wanted) or (batch.is_open and batch.add(wanted)):
@@ -173,8 +215,8 @@ class Batcher:
             if is_known and len(batch.values[-1]) < _MAX_BATCH_VALUES // 2:  # it came unforeseen
                 family.irregular_until, family.swept_at = now + _IRREGULAR_SECONDS, -math.inf
         batch = family.latest = _Batch(math.inf, [set(values) for values in wanted])
-        batch.task = asyncio.create_task(self._send(wide, family, batch))
-        self._families.put(wide, family, _DEMAND_SECONDS)
+        batch.task = asyncio.create_task(self._send(part, family, batch))
+        self._families.put(part, family, _DEMAND_SECONDS)
         return batch
 
     def _add_those_due(self, family: _Family, batch: _Batch, now: float) -> None:
@@ -190,7 +232,8 @@ class Batcher:
                 is_full |= member.next is None
         family.swept_at = -math.inf if is_full else now
 
-    async def _send(self, wide: WideQuery, family: _Family, batch: _Batch) -> None:
+    async def _send(self, part: _Part, family: _Family, batch: _Batch) -> None:
+        wide, splits, _ = part
         try:
             await self._wait_turn()
             now = self._clock.monotonic()
@@ -200,7 +243,16 @@ class Batcher:
                 self._add_those_due(family, batch, now)
             batch.is_open = False
             answer = await self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
-            if not answer.problem:
+            if answer.problem:
+                batch.expires = -math.inf
+                canary = await self._canary.call(None, lambda: self._prometheus.instant("1"))
+                batch.outage = canary if canary.outcome is Outcome.FAILED else None
+            else:
+                seconds = self._clock.monotonic() - now
+                # Nothing shows whether one caller is to blame until the first split has been tried.
+                batch.is_slow = self._stands_out(wide, seconds) if splits else seconds > _SLOW_SECONDS
+                if seconds <= (self._quickest.get(wide) or math.inf):
+                    self._quickest.put(wide, seconds, _SPLIT_SECONDS / 2)
                 batch.results = _Results(wide, answer.items)
                 # Callers that ask rarely still point at it, and must not keep its samples alive.
                 self._clock.call_later(

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -18,22 +19,28 @@ from trimtab_core.credentials import Credentials, Identify, Identity
 from trimtab_core.errors import TrimtabError
 from trimtab_core.http_errors import cause_of
 from trimtab_core.prometheus.access import Access
-from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
+from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Rule, Sample
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.replies import (
-    read_histories,
+    read_history,
     read_names,
     read_reply,
+    read_rules,
     read_samples,
     read_series,
     split_histories,
+    unusable,
 )
 from trimtab_core.prometheus.sigv4 import Signer
-from trimtab_core.prometheus.transport import Server
+from trimtab_core.prometheus.transport import Limit, Server, TooLarge
 
 T = TypeVar("T")
 
 log = structlog.get_logger()
+
+_ANY_ANSWER = Limit()
+_DECODED_AT_ONCE = Limit(mebibytes=32, series=100_000)
+_POINTS_A_TURN = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +62,9 @@ class PrometheusClient:
         self._slots = asyncio.Semaphore(access.concurrency)
         self._duration = metrics.duration
         self._range_budget: Budget | None = None
+        self._last_to_answer = self._servers[0]
+        self.switched_at = -math.inf
+        """When an answer last came from another server than the one before it, on the monotonic clock."""
 
     def lane(self, concurrency: int, range_budget: Budget) -> "PrometheusClient":
         """The same connections with a queue and a failover of their own, so that long range queries hold up
@@ -67,7 +77,7 @@ class PrometheusClient:
 
     async def instant(self, query: str) -> Answer[Sample]:
         """Evaluated at the server's own time, so that our clock being off cannot empty a window."""
-        return await self._call("query", {"query": query}, read_samples)
+        return await self._call("query", {"query": query}, read_samples, _DECODED_AT_ONCE)
 
     async def undecoded(self, query: str) -> Answer[bytes]:
         """An instant query's `data`, for `read_samples` to decode where that cannot stall the loop."""
@@ -75,7 +85,20 @@ class PrometheusClient:
 
     async def raw(self, range_selector: str) -> Answer[History]:
         """The stored samples, with their own timestamps, for a selector such as `up[5m]`."""
-        return await self._call("query", {"query": range_selector}, read_histories)
+        answer = await self._call("query", {"query": range_selector}, split_histories)
+        histories, points = [], 0
+        for series in answer.items:
+            try:
+                histories.append(read_history(series))
+            except (msgspec.DecodeError, ValueError) as error:
+                return unusable(error)
+            if (points := points + len(histories[-1].points)) > _POINTS_A_TURN:
+                points = 0
+                await asyncio.sleep(0)
+        return Answer(answer.outcome, histories, answer.problem)
+
+    async def rules(self) -> Answer[Rule]:
+        return await self._call("rules", {}, read_rules)
 
     async def undecoded_range(self, query: str, start: float, end: float, step: float) -> Answer[msgspec.Raw]:
         """Each series, undecoded. `ranges.py` decodes them, and reads a range of any length."""
@@ -93,12 +116,18 @@ class PrometheusClient:
         return await self._call("label/__name__/values", {"start": f"{since:.3f}"}, read_names)
 
     async def _call(
-        self, route: str, params: Mapping[str, str], read_data: Callable[[msgspec.Raw], Sequence[T]]
+        self,
+        route: str,
+        params: Mapping[str, str],
+        read_data: Callable[[msgspec.Raw], Sequence[T]],
+        limit: Limit = _ANY_ANSWER,
     ) -> Answer[T]:
         started = self._clock.monotonic()
         faults: list[Answer[T]] = []
         for server in list(self._servers):
-            answer, is_final = await self._attempt(server, route, params, read_data)
+            answer, is_final = await self._attempt(server, route, params, read_data, limit)
+            if not answer.problem and server is not self._last_to_answer:
+                self._last_to_answer, self.switched_at = server, self._clock.monotonic()
             if is_final:
                 # Stay with it. One that has just come back has a gap in its data, and reads low.
                 if faults and server is not self._servers[0]:
@@ -122,15 +151,18 @@ class PrometheusClient:
         route: str,
         params: Mapping[str, str],
         read_data: Callable[[msgspec.Raw], Sequence[T]],
+        limit: Limit,
     ) -> tuple[Answer[T], bool]:
         """The answer, and whether another server would only say the same."""
         try:
             async with asyncio.timeout(self._timeout_seconds), self._slots:
-                status, body = await server.fetch(route, params)
+                status, body = await server.fetch(route, params, limit)
         except TimeoutError:
             problem = f"Prometheus at {server.name} gave no answer in {self._timeout_seconds:g} s"
         except aiohttp.ClientError as error:
             problem = f"cannot reach Prometheus at {server.name}: {cause_of(error)}"
+        except TooLarge as error:
+            return Answer(Outcome.FAILED, problem=str(error)), True
         except TrimtabError as error:
             problem = str(error)
         else:

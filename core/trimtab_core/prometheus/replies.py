@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from trimtab_core.errors import shorten
-from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Sample
+from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Rule, Sample
 
 T = TypeVar("T")
 
@@ -52,6 +52,14 @@ class _Unread(msgspec.Struct):
     values: msgspec.Raw = msgspec.Raw(b"[]")
 
 
+class _RuleGroup(msgspec.Struct):
+    rules: list[Rule] | None = None
+
+
+class _RuleGroups(msgspec.Struct):
+    groups: list[_RuleGroup] | None = None
+
+
 def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequence[T]]) -> Answer[T]:
     try:
         envelope = msgspec.json.decode(body, type=_Envelope)
@@ -62,7 +70,7 @@ def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequ
     try:
         items = read_data(envelope.data)
     except (msgspec.DecodeError, ValueError) as error:
-        return Answer(Outcome.FAILED, problem=f"Prometheus's answer cannot be used: {error}")
+        return unusable(error)
 
     # Late Prometheus 2 releases put remarks on style among the warnings. Those lose no data.
     warnings = [
@@ -74,6 +82,10 @@ def read_reply(status: int, body: bytes, read_data: Callable[[msgspec.Raw], Sequ
         detail = shorten("; ".join(sorted(warnings)), 400) or "some storage nodes did not answer"
         return Answer(Outcome.PARTIAL, items, f"Prometheus's answer is partial: {detail}")
     return Answer(Outcome.VALUES if items else Outcome.EMPTY, items)
+
+
+def unusable(error: Exception) -> Answer[T]:
+    return Answer(Outcome.FAILED, problem=f"Prometheus's answer cannot be used: {error}")
 
 
 def _warnings_in_data(body: bytes, data: msgspec.Raw) -> list[str]:
@@ -111,11 +123,9 @@ def read_samples(data: msgspec.Raw) -> list[Sample]:
     ]
 
 
-def read_histories(data: msgspec.Raw) -> list[History]:
-    return [
-        History(series.metric, [(point.time, float(point.value)) for point in series.values])
-        for series in map(read_range_series, split_histories(data))
-    ]
+def read_history(undecoded: msgspec.Raw) -> History:
+    series = read_range_series(undecoded)
+    return History(series.metric, [(point.time, float(point.value)) for point in series.values])
 
 
 def split_histories(data: msgspec.Raw) -> list[msgspec.Raw]:
@@ -146,6 +156,11 @@ def read_series(data: msgspec.Raw, keep: Callable[[Labels], T]) -> list[T]:
     decode = msgspec.json.Decoder(dict[str, str]).decode
     listed = msgspec.json.decode(data, type=list[msgspec.Raw] | None) or ()
     return list(dict.fromkeys(keep(decode(series)) for series in listed))
+
+
+def read_rules(data: msgspec.Raw) -> list[Rule]:
+    groups = msgspec.json.decode(data, type=_RuleGroups).groups or ()
+    return [rule for group in groups for rule in group.rules or ()]
 
 
 def read_names(data: msgspec.Raw) -> list[str]:

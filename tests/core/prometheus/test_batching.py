@@ -22,10 +22,13 @@ class Recorder:
         self.clock = clock
         self.asked = []
         self.outcome_for = lambda pods: Outcome.VALUES
+        self.seconds_for = lambda pods: 0
 
     async def instant(self, query):
-        pods = re.search(r'"(.*)"', query)[1].split("|")
+        pods = re.findall(r"\w+", query.partition('"')[2])
         self.asked.append(pods)
+        if seconds := self.seconds_for(pods):
+            await self.clock.sleep(seconds)
         outcome = self.outcome_for(pods)
         samples = [Sample({"pod": pod}, self.clock.time, self.clock.time) for pod in pods]
         return Answer(outcome, samples, "" if outcome is Outcome.VALUES else "trouble")
@@ -125,3 +128,53 @@ async def test_with_the_cache_off_only_identical_calls_in_flight_are_shared(aske
     await asyncio.gather(ask("a"), ask("a"), ask("b"))
     await ask("a")
     assert prometheus.asked == [["a"], ["b"], ["a"]]
+
+
+CROWD = ["bad", *(f"p{number}" for number in range(99))]
+
+
+async def waits(ask, clock, seconds=10):
+    """How long each of the crowd waits, when all ask at once."""
+
+    async def wait(pod, since):
+        await ask(pod)
+        return pod, clock.time - since
+
+    tasks = [asyncio.create_task(wait(pod, clock.time)) for pod in CROWD]
+    for _ in range(10):
+        await clock.advance(0)
+    await clock.advance(seconds)
+    return dict(await asyncio.gather(*tasks))
+
+
+async def test_a_slow_caller_is_set_apart_for_as_long_as_it_is_slow(asker, prometheus, clock):
+    ask = asker()
+    prometheus.seconds_for = lambda pods: 8 if "bad" in pods else 0
+    for period in range(20):
+        prometheus.asked.clear()
+        delayed = [pod for pod, seconds in (await waits(ask, clock)).items() if seconds]
+        assert period < 6 or delayed == ["bad"]
+    assert len(prometheus.asked) == 2
+    prometheus.seconds_for = lambda pods: 0
+    for _ in range(8):
+        prometheus.asked.clear()
+        await waits(ask, clock)
+    assert len(prometheus.asked) == 1
+
+
+async def test_a_server_that_is_slow_for_everyone_is_not_asked_by_each(asker, prometheus, clock):
+    ask = asker()
+    prometheus.seconds_for = lambda pods: 3
+    for _ in range(20):
+        prometheus.asked.clear()
+        await waits(ask, clock)
+        assert len(prometheus.asked) <= 4
+
+
+async def test_an_outage_sets_off_no_storm_of_queries_during_it_or_after(asker, prometheus, clock):
+    ask = asker()
+    for outcome, queries in (Outcome.FAILED, 2), (Outcome.VALUES, 1):
+        prometheus.asked.clear()
+        prometheus.outcome_for = lambda pods, outcome=outcome: outcome
+        answers = await asyncio.gather(*map(ask, CROWD))
+        assert ({answer.outcome for answer in answers}, len(prometheus.asked)) == ({outcome}, queries)

@@ -2,7 +2,7 @@ import asyncio
 import json
 import math
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 from aiohttp import web
@@ -156,3 +156,19 @@ async def test_calls_are_bounded_in_number_and_time():
         answers = await asyncio.gather(*calls)
         release.set()
     assert all("gave no answer in 2 s" in answer.problem for answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("labels", "problem"), [({}, "over 100,000 series"), ({"a": "x" * 1000}, "over 32 MiB")]
+)
+async def test_an_endless_answer_is_refused(labels, problem):
+    async def pour(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            while True:
+                await response.write(json.dumps({"metric": labels, "value": [1, "2"]}).encode() * 1000)
+        return response
+
+    async with client_of(pour) as prometheus:
+        assert problem in (await prometheus.instant("up")).problem
