@@ -13,6 +13,7 @@ from soak.rig.link import NO_ANSWER, Answer, Call, Forward, Rule
 from trimtab.sandbox.waiting import until
 
 _SERVER = "Prometheus"
+_TARGETS = "the scrape targets"
 _PAGE = b"<!DOCTYPE html><html><title>Sign in</title><body>Your session has expired.</body></html>"
 
 
@@ -70,15 +71,29 @@ async def stop_ingesting(strike: Strike) -> None:
     server = strike.rig.sandbox.prometheus
     with strike.alone_on(_SERVER):
         strike.begin(took_effect=True)
-        server.set_scraping(False)
+        server.scrape_only(None)
         await strike.last()
-        server.set_scraping(True)
+        server.scrape_only(server.target_ports)
+        await _until_scraped(strike)
+
+
+async def drop_targets(strike: Strike) -> None:
+    """They leave service discovery, so no `up` of 0 tells of them."""
+    server = strike.rig.sandbox.prometheus
+    ports = server.target_ports
+    with strike.alone_on(_SERVER, _TARGETS):
+        strike.begin()
+        server.scrape_only(strike.random.sample(ports, strike.random.randrange(1, len(ports))))
+        strike.took_effect = await _until_holds(strike, f"count(up) < {len(ports)}")
+        await strike.last()
+        server.scrape_only(ports)
         await _until_scraped(strike)
 
 
 async def lose_targets(strike: Strike) -> None:
+    """Their scrapes fail."""
     exporter = strike.rig.sandbox.exporter
-    with strike.alone_on("the scrape targets"):
+    with strike.alone_on(_TARGETS):
         strike.begin()
         before, lost = exporter.failed_scrapes, strike.random.randrange(1, exporter.targets)
         exporter.failing = set(strike.random.sample(range(exporter.targets), lost))
@@ -120,11 +135,16 @@ async def _apply(strike: Strike, rule: Rule) -> None:
 
 
 async def _until_scraped(strike: Strike) -> None:
-    sandbox = strike.rig.sandbox
-    query = {"query": f"count(timestamp(up) > {time.time()}) >= {sandbox.exporter.targets}"}
+    await _until_holds(
+        strike, f"count(timestamp(up) > {time.time()}) >= {strike.rig.sandbox.exporter.targets}"
+    )
 
-    async def is_scraped() -> bool:
-        async with strike.rig.session.get(f"{sandbox.prometheus.url}/api/v1/query", params=query) as reply:
+
+async def _until_holds(strike: Strike, query: str) -> bool:
+    server = strike.rig.sandbox.prometheus
+
+    async def holds() -> bool:
+        async with strike.rig.session.get(f"{server.url}/api/v1/query", params={"query": query}) as reply:
             return bool((await reply.json())["data"]["result"])
 
-    await until("a scrape of every target", is_scraped, sandbox.prometheus.process)
+    return bool(await until(query, holds, server.process))

@@ -51,6 +51,7 @@ FAULTS = {
     "prometheus-restart": Fault(prometheus.restart, Odds(1)),
     "prometheus-wiped": Fault(partial(prometheus.restart, wiped=True), Odds(1, _BRIEF)),
     "prometheus-targets-lost": Fault(prometheus.lose_targets, Odds(3, _LONG)),
+    "prometheus-targets-dropped": Fault(prometheus.drop_targets, Odds(2)),
     "prometheus-not-ingesting": Fault(prometheus.stop_ingesting, Odds(2, _LONG)),
     "certificate-rotated": Fault(credentials.rotate_certificate, Odds(2)),
     "token-rotated": Fault(credentials.rotate_token, Odds(3)),

@@ -1,8 +1,6 @@
 """The API server's record of the members' writes."""
 
-import json
-from pathlib import Path
-
+from trimtab.sandbox.admin import Manifest
 from trimtab.sandbox.install import NAMESPACE
 
 _LEVELS: dict[str, dict[str, list[str]]] = {
@@ -13,8 +11,7 @@ _LEVELS: dict[str, dict[str, list[str]]] = {
 """Resources by group. The first level that matches applies, and an empty list matches everything."""
 
 
-def audit_flags(log: Path) -> dict[str, object]:
-    """For the API server. The policy is written beside the log."""
+def audit_policy() -> Manifest:
     writes = {
         "userGroups": [f"system:serviceaccounts:{NAMESPACE}"],
         "verbs": ["create", "update", "patch", "delete", "deletecollection"],
@@ -23,16 +20,13 @@ def audit_flags(log: Path) -> dict[str, object]:
         {"level": level, **writes, "resources": [{"group": g, "resources": r} for g, r in groups.items()]}
         for level, groups in _LEVELS.items()
     ]
-    policy = {
+    return {
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived"],
         "omitManagedFields": True,
         "rules": rules,
     }
-    policy_file = log.with_name("audit-policy.json")
-    policy_file.write_text(json.dumps(policy))
-    return {"audit-policy-file": policy_file, "audit-log-path": log, "audit-log-maxsize": 100_000}
 
 
 def audit_id(member: str, sent: float) -> str:

@@ -2,17 +2,15 @@
 
 import asyncio
 import ssl
-import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import aiohttp
 
 from soak.rig import chart
-from soak.rig.audit import audit_flags
+from soak.rig.audit import audit_policy
 from soak.rig.balancer import balancing
 from soak.rig.member import Member
 from soak.rig.past import History, Past
@@ -31,14 +29,14 @@ _OVERLAP_LEASES = 4
 
 
 class Rig:
-    def __init__(self, around: Surroundings, audit_log: Path, lease_seconds: int) -> None:
+    def __init__(self, around: Surroundings, lease_seconds: int) -> None:
         self.sandbox = around.sandbox
         self.session = around.session
         self.traffic = around.traffic
         self.members = around.members
         """Every process that has been started."""
         self.cloud_calls = around.cloud_calls
-        self.audit_log = audit_log
+        self.audit_log = around.sandbox.control_plane.audit_log
         self.past = Past(around.sandbox)
         self.lease_seconds = lease_seconds
         self.pods = [
@@ -88,16 +86,11 @@ async def open_rig(
 ) -> AsyncIterator[Rig]:
     """No member runs until `start`. `flags` go to `trimtab serve`."""
     async with AsyncExitStack() as stack:
-        audit_log = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-soak-"))) / "audit.log"
-        )
         sandbox = await stack.enter_async_context(
-            open_sandbox(
-                manager_flags or {}, api_server_flags=audit_flags(audit_log), scrape_targets=_SCRAPE_TARGETS
-            )
+            open_sandbox(manager_flags or {}, audit_policy=audit_policy(), scrape_targets=_SCRAPE_TARGETS)
         )
         session = await stack.enter_async_context(_session(sandbox))
-        rig = Rig(Surroundings(sandbox, session, Traffic(lease_seconds)), audit_log, lease_seconds)
+        rig = Rig(Surroundings(sandbox, session, Traffic(lease_seconds)), lease_seconds)
         if past:
             await rig.past.write(past)
         await sandbox.admin.apply(manifest("v1", "Namespace", "", NAMESPACE))

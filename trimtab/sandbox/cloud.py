@@ -74,8 +74,8 @@ class Cloud:
         booted = self._clock.monotonic() - machine.ordered_at >= group.boot_seconds
         if machine.state is InstanceState.STARTING and booted:
             machine.state, machine.joined = InstanceState.RUNNING, group.joins
-        if machine.state is InstanceState.RUNNING and machine.joined and not machine.registered:
-            await self._register(group.template, machine)
+            if machine.joined:
+                await self._register(group.template, machine)
         elif machine.state is InstanceState.DELETING:
             if machine.joined:
                 await self._admin.delete("nodes", "", machine.name)
@@ -89,9 +89,9 @@ class Cloud:
                 machine.name, template.allocatable, labels, template.taints, machine.id
             )
         except KubeError as error:
-            if error.code != 409:  # an earlier try landed, and its answer was lost
-                raise
-        machine.registered = True
+            # A 409 means that an earlier try landed, and its answer was lost.
+            if error.code != 409 and machine.state is InstanceState.RUNNING:
+                machine.state = InstanceState.STARTING  # so the next step tries again
 
     async def _vanish(self, machine: Machine) -> None:
         if not machine.joined:

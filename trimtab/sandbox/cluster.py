@@ -47,6 +47,7 @@ async def open_sandbox(
     scrape_interval: str = "1s",
     *,
     api_server_flags: Mapping[str, object] | None = None,
+    audit_policy: Mapping[str, object] | None = None,
     crds: bool = True,
     scrape_targets: int = 1,
 ) -> AsyncIterator[Sandbox]:
@@ -60,7 +61,8 @@ async def open_sandbox(
         ]
         prometheus = PrometheusServer(processes, binaries["prometheus"], ports, scrape_interval)
         control_plane = ControlPlane(processes, binaries)
-        control_plane.start_api_server(api_server_flags)
+        audit_flags = control_plane.audit_flags(audit_policy) if audit_policy else {}
+        control_plane.start_api_server({**audit_flags, **(api_server_flags or {})})
         kube = await stack.enter_async_context(connect(find_cluster(control_plane.kubeconfig), clock))
         await until(
             "the API server", lambda: kube.send(Request("GET", "/readyz")), *control_plane.running.values()

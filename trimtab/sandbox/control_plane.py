@@ -26,6 +26,7 @@ class ControlPlane:
         self.front_proxy_authority = new_authority("sandbox-front-proxy-ca")
         self.authority_file, _ = self.authority.save(self._directory, "ca")
         self.kubeconfig = self.certificate_kubeconfig("admin", ["system:masters"])
+        self.audit_log = self._directory / "audit.log"
         self.running: dict[str, Process] = {}
         self._commands: dict[str, list[object]] = {}
 
@@ -51,6 +52,16 @@ class ControlPlane:
         name = user.replace(":", "-")
         certificate, key = new_client_certificate(self.authority, user, groups).save(self._directory, name)
         return self.write_kubeconfig(name, {"client-certificate": str(certificate), "client-key": str(key)})
+
+    def audit_flags(self, policy: Mapping[str, object]) -> dict[str, object]:
+        """For an API server that writes `audit_log`, and never rotates it."""
+        policy_file = self._directory / "audit-policy.json"
+        policy_file.write_text(json.dumps(policy))
+        return {
+            "audit-policy-file": policy_file,
+            "audit-log-path": self.audit_log,
+            "audit-log-maxsize": 100_000,
+        }
 
     def start_api_server(self, more_flags: Mapping[str, object] | None = None) -> None:
         peer_url = f"http://{LOOPBACK}:{self._processes.free_port()}"

@@ -24,8 +24,6 @@ class Machine:
     state: InstanceState = InstanceState.STARTING
     error: str = ""
     joined: bool = False
-    registered: bool = False
-    """Its Node has been made. That follows `joined` as soon as the API server answers."""
 
     @property
     def id(self) -> str:

@@ -26,17 +26,12 @@ class PrometheusServer:
         port = processes.free_port()
         self._name = f"prometheus-{port}"
         self.url = f"http://{LOOPBACK}:{port}"
-        targets = [{"targets": [f"{LOOPBACK}:{target}" for target in target_ports]}]
         self._more_targets = processes.directory / f"{self._name}.targets.json"
         self.also_scrape([])
-        discovery = {"static_configs": targets, "file_sd_configs": [{"files": [str(self._more_targets)]}]}
-        self._config = {
-            "global": {"scrape_interval": scrape_interval, "evaluation_interval": scrape_interval},
-            "scrape_configs": [{"job_name": "sandbox", "honor_labels": True, **discovery}],
-            **(more_config or {}),
-        }
+        self._scrape_interval = scrape_interval
+        self._more_config = more_config or {}
         self._config_file = processes.directory / f"{self._name}.json"
-        self._config_file.write_text(json.dumps(self._config))
+        self._configure(target_ports)
         self.storage = processes.directory / self._name
         options = {
             "config.file": self._config_file,
@@ -57,9 +52,10 @@ class PrometheusServer:
         draft.write_text(json.dumps([group]))
         draft.replace(self._more_targets)
 
-    def set_scraping(self, scraping: bool) -> None:
-        """Without it, Prometheus goes on answering from its last samples, and marks none of them stale."""
-        self._config_file.write_text(json.dumps(self._config | ({} if scraping else {"scrape_configs": []})))
+    def scrape_only(self, ports: Sequence[int] | None) -> None:
+        """Prometheus follows within 5 seconds, and marks the series of a dropped target stale. With None it
+        stops scraping at once, marks nothing, and goes on answering from its last samples."""
+        self._configure(ports)
         self.process.handle.send_signal(signal.SIGHUP)
 
     async def stop(self) -> None:
@@ -69,6 +65,20 @@ class PrometheusServer:
         await self.stop()
         self.process = self._launch()
         await self.wait_ready()
+
+    def _configure(self, ports: Sequence[int] | None) -> None:
+        job = {
+            "job_name": "sandbox",
+            "honor_labels": True,
+            "static_configs": [{"targets": [f"{LOOPBACK}:{port}" for port in ports or ()]}],
+            "file_sd_configs": [{"files": [str(self._more_targets)]}],
+        }
+        config = {
+            "global": dict.fromkeys(("scrape_interval", "evaluation_interval"), self._scrape_interval),
+            "scrape_configs": [] if ports is None else [job],
+            **self._more_config,
+        }
+        self._config_file.write_text(json.dumps(config))
 
     def _launch(self) -> Process:
         return self._processes.start(self._name, self._command)
