@@ -2,15 +2,16 @@
 
 import asyncio
 import gc
+import os
 import socket
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import structlog
-from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector, disable_created_metrics
 
 from trimtab.settings import Settings
 from trimtab_adapter.role import AdapterOptions, open_adapter
@@ -25,11 +26,13 @@ from trimtab_core.kube.cluster import Cluster
 from trimtab_core.prometheus import client as prometheus_client
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.runtime import Election, Role, Runtime
-from trimtab_core.serving import background, listen, probe_handler
+from trimtab_core.serving import Terms, background, listen, probe_handler
 
 log = structlog.get_logger()
 
 _COMPLAINT_SECONDS = 10
+_DELAY_IN_A_POD_SECONDS = 5.0
+_DRAIN_SECONDS = 20.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,26 +70,70 @@ async def run_service(options: ServiceOptions) -> None:
         stack.callback(log.info, "stopped")
         kube = await stack.enter_async_context(kube_client.connect(options.cluster, clock))
         runtime = Runtime(kube, clock, registry, election)
-        roles = await _build_roles(runtime, options, stack)
+        terms_of = _terms(options.settings, registry)
+        roles = await _build_roles(runtime, options, terms_of, stack)
         # Readiness routes the metrics APIs' traffic, so another role's trouble must not withdraw them.
         serving = [roles[name] for name in ("registration", "adapter") if name in roles]
-        gating = serving or list(roles.values())
         if options.probe_port:
-            probes = probe_handler(
-                lambda: next(filter(None, (r.unready_reason() for r in gating)), None),
-                runtime.routes,
-            )
-            await stack.enter_async_context(listen(probes, options.adapter.bind_address, options.probe_port))
-        log.info("started", roles=list(roles), api_server=options.cluster.server, identity=identity)
+            address = options.adapter.bind_address, options.probe_port
+            roles["probes"] = _Probes(runtime, serving or list(roles.values()), address, terms_of("http"))
+        log.info("started", roles=sorted(options.roles), api_server=options.cluster.server, identity=identity)
         gc.freeze()  # a full collection would otherwise walk every imported module, and stall requests
         gc.set_threshold(50_000)  # a burst of passes makes thousands of objects, and frees them itself
+        # A signal cancels them all at once: the Leases are handed on while the ports linger.
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_complain_while_unready(roles, clock))
             for role in roles.values():
                 tasks.create_task(role.run())
 
 
-async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncExitStack) -> dict[str, Role]:
+class _Probes:
+    """The plain HTTP port."""
+
+    def __init__(self, runtime: Runtime, gating: list[Role], address: tuple[str, int], terms: Terms) -> None:
+        self._handler = probe_handler(self._why_unready, runtime.routes)
+        self._gating = gating
+        self._address = address
+        self._terms = terms
+        self._is_stopping = False
+
+    def unready_reason(self) -> str | None:
+        return None
+
+    def _why_unready(self) -> str | None:
+        if self._is_stopping:
+            return "stopping"
+        return next(filter(None, (role.unready_reason() for role in self._gating)), None)
+
+    async def run(self) -> None:
+        async with listen(self._handler, *self._address, terms=self._terms):
+            try:
+                await asyncio.Future()
+            finally:
+                self._is_stopping = True
+
+
+def _terms(settings: Settings, registry: CollectorRegistry) -> Callable[[str], Terms]:
+    """For a port, by its name."""
+    refusals = Counter(
+        "trimtab_http_refusals_total",
+        "Connections and requests that a port's limits refused.",
+        ["port", "reason"],
+        registry=registry,
+    )
+    delay = settings.serving.shutdown_delay
+    if delay is None:
+        delay = _DELAY_IN_A_POD_SECONDS if "KUBERNETES_SERVICE_HOST" in os.environ else 0.0
+    return lambda port: Terms(
+        linger_seconds=delay,
+        drain_seconds=_DRAIN_SECONDS,
+        refused=lambda reason: refusals.labels(port, reason).inc(),
+    )
+
+
+async def _build_roles(
+    runtime: Runtime, options: ServiceOptions, terms_of: Callable[[str], Terms], stack: AsyncExitStack
+) -> dict[str, Role]:
     roles: dict[str, Role] = {}
     settings, period = options.settings, options.period_seconds
     prometheus = None
@@ -101,7 +148,9 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
                 prometheus, runtime.clock, runtime.prometheus_metrics, settings.metrics.cache_ttl
             )
             values = RuleValues(catalog, batcher, runtime.discovery)
-            roles |= await _adapter_roles(runtime, catalog, values, options, stack)
+            # One metric may then fill half of the queries that Prometheus is sent at once.
+            adapter = replace(options.adapter, terms=terms_of("apis"), seats=settings.prometheus.concurrency)
+            roles |= await _adapter_roles(runtime, catalog, values, replace(options, adapter=adapter), stack)
         if "replicas" in options.roles:
             from trimtab.scaler_wiring import replicas_role
 
@@ -126,7 +175,9 @@ async def _build_roles(runtime: Runtime, options: ServiceOptions, stack: AsyncEx
         from trimtab.sizing_wiring import sizing_roles
 
         address = options.adapter.bind_address
-        roles |= sizing_roles(runtime, settings, prometheus, address, period_seconds=period)
+        roles |= await sizing_roles(
+            runtime, settings, prometheus, address, terms_of("admission"), stack, period_seconds=period
+        )
     return roles
 
 

@@ -31,6 +31,11 @@ class MetricSettings(Model):
     """A series that is silent for longer leaves that list."""
 
 
+class ServingSettings(Model):
+    shutdown_delay: Annotated[Duration, Field(le=30)] | None = None
+    """How long the ports keep answering after SIGTERM. The default is 5s in a pod, and otherwise 0."""
+
+
 class LeaderElectionSettings(Model):
     namespace: str = ""
     """Of the Leases. The default is the pod's, or the kubeconfig context's."""
@@ -172,6 +177,8 @@ class Settings(Model):
     """The Alertmanager webhook."""
     metrics: MetricSettings = MetricSettings()
     """How rules are read and cached."""
+    serving: ServingSettings = ServingSettings()
+    """For every port."""
     leader_election: LeaderElectionSettings = LeaderElectionSettings()
     """For the roles `replicas`, `nodes` and `sizing`."""
     registration: RegistrationSettings = RegistrationSettings()

@@ -20,13 +20,17 @@ from trimtab_adapter.auth.reviews import ReviewLifetimes, Reviews
 from trimtab_adapter.auth.tls import ServingTls, TlsOptions
 from trimtab_adapter.rules.catalog import Catalog
 from trimtab_adapter.rules.values import RuleValues
+from trimtab_adapter.seats import Seats
 from trimtab_core.kube.client import KubeClient, connect
 from trimtab_core.kube.cluster import Cluster
 from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL, RESOURCE
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import background, listen
+from trimtab_core.serving import Terms, background, listen
 
 log = structlog.get_logger()
+
+# With those that wait for reviews, they leave connections free for discovery.
+_WAITING_REQUESTS = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,9 @@ class AdapterOptions:
     open_paths: Sequence[str] = OPEN_PATHS
     authentication_cluster: Cluster | None = None
     authorization_cluster: Cluster | None = None
+    terms: Terms = field(default_factory=Terms)
+    seats: int = 16
+    """How many metric requests are worked on at once."""
 
 
 class AdapterRole:
@@ -73,6 +80,7 @@ class AdapterRole:
             inputs_version=lambda: (objects.version, catalog.version),
             gate=Gate(Reviews(authenticator, authorizer, clock, options.reviews), options.open_paths),
             tls=self.tls,
+            seats=Seats(clock, "requests for this metric", seats=options.seats, places=_WAITING_REQUESTS),
             clock=clock,
             registry=runtime.registry,
         )
@@ -81,15 +89,17 @@ class AdapterRole:
         return self._lookup.unready_reason() or (None if self._listening else "the adapter is not listening")
 
     async def run(self) -> None:
-        address, reloader = self._options.bind_address, self._reloader
+        options, reloader = self._options, self._reloader
         async with background(
             self._lookup.run(reloader), self.tls.follow_files(reloader), self._objects.caches.run()
         ):
             # Before the authorities are known, the aggregator's handshake would fail.
             await self._lookup.wait_tried()
-            context = await self.tls.listening_context()
-            async with listen(self._server.handle, address, self._options.port, context) as port:
-                log.info("serving the metrics APIs", address=address, port=port)
+            await self.tls.wait_for_certificate()
+            async with listen(
+                self._server.handle, options.bind_address, options.port, self.tls.context, options.terms
+            ) as port:
+                log.info("serving the metrics APIs", address=options.bind_address, port=port)
                 self._listening = True
                 try:
                     await asyncio.Future()

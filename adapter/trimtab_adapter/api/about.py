@@ -23,6 +23,8 @@ class About:
         self._catalog = catalog
         self._registry = registry
         self._unready_reason = unready_reason
+        self._encoded: dict[tuple[str, str], tuple[bytes, str]] = {}
+        self._encoded_from: object = None
 
     def serve(self, path: str, headers: MultiMapping[str], *, pretty: bool) -> Reply:
         if path in ("/healthz", "/livez", "/readyz"):
@@ -35,14 +37,22 @@ class About:
         form = choose_form(
             headers.get("Accept", ""), (DISCOVERY_V2, DISCOVERY_V2BETA1) if path == "/apis" else ()
         )
-        document = self._document(path, form)
-        if document is None:
-            raise NotFound
-        body = msgspec.json.encode(document)
-        tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+        body, tag = self._encode(path, form)
         if headers.get("If-None-Match") == tag:
             return Reply(304, b"", form, (("ETag", tag),))
         return Reply(200, msgspec.json.format(body) if pretty else body, form, (("ETag", tag),))
+
+    def _encode(self, path: str, form: str) -> tuple[bytes, str]:
+        """With its ETag. It is kept, since discovery is never shed and can list thousands of metrics."""
+        if self._encoded_from != self._catalog.version:
+            self._encoded, self._encoded_from = {}, self._catalog.version
+        if (path, form) not in self._encoded:
+            document = self._document(path, form)
+            if document is None:
+                raise NotFound
+            body = msgspec.json.encode(document)
+            self._encoded[path, form] = body, f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+        return self._encoded[path, form]
 
     def _document(self, path: str, form: str) -> object | None:
         if path == "/version":

@@ -10,6 +10,8 @@ from trimtab_adapter.auth.user import Access
 from trimtab_core.selectors import Selector, parse_selector
 
 _MAX_PARAMETERS = 32
+_MAX_PATH_LENGTH = 2048
+_MAX_KEPT_LENGTH = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +23,25 @@ class Call:
     def is_pretty(self) -> bool:
         return self.params.get("pretty") == "true"
 
+    @property
+    def metric(self) -> str:
+        """Its name. In the resource metrics API, `pods` or `nodes`."""
+        access = self.access
+        return access.subresource or (access.resource == "metrics" and access.name) or access.resource
+
     def selector(self, parameter: str) -> Selector:
         return parse_selector(self.params.get(parameter, ""))
 
 
-@lru_cache(maxsize=1024)  # an HPA sends the same few for its whole life
 def parse_call(target: str) -> Call:
+    return _parse_kept(target) if len(target) <= _MAX_KEPT_LENGTH else _parse(target)
+
+
+def _parse(target: str) -> Call:
     """As the API server splits /apis/GROUP/VERSION[/namespaces/NS]/RESOURCE[/NAME[/SUBRESOURCE]]."""
     raw_path, _, query = target.partition("?")
+    if len(raw_path) > _MAX_PATH_LENGTH:
+        raise BadRequest(f"the path is over {_MAX_PATH_LENGTH} characters")
     try:
         path = unquote(raw_path, errors="strict")
         params = dict(reversed(parse_qsl(query, errors="strict", max_num_fields=_MAX_PARAMETERS)))
@@ -53,3 +66,6 @@ def parse_call(target: str) -> Call:
         else "list"
     )
     return Call(Access(verb, "", group, version, namespace, *rest), params)
+
+
+_parse_kept = lru_cache(maxsize=1024)(_parse)  # an HPA sends the same few for its whole life

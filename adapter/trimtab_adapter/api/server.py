@@ -17,6 +17,7 @@ from trimtab_adapter.api.replies import Reply, Served
 from trimtab_adapter.api.status import MethodNotAllowed, NotFound, failure
 from trimtab_adapter.auth.gate import Gate, Unauthorized
 from trimtab_adapter.auth.tls import ServingTls
+from trimtab_adapter.seats import Seats
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.expiring import ExpiringCache
@@ -38,6 +39,7 @@ class ApiServer:
         inputs_version: Callable[[], object],
         gate: Gate,
         tls: ServingTls,
+        seats: Seats,
         clock: Clock,
         registry: CollectorRegistry,
     ) -> None:
@@ -48,6 +50,7 @@ class ApiServer:
         self._inputs_version = inputs_version
         self._gate = gate
         self._tls = tls
+        self._seats = seats
         self._clock = clock
         self._kept: ExpiringCache[tuple[str, str], tuple[object, Reply]] = ExpiringCache(
             clock, capacity=_KEPT_REPLIES
@@ -94,12 +97,24 @@ class ApiServer:
         return reply
 
     async def _metrics(self, target: str, call: Call, accept: str) -> Reply:
-        inputs, kept = self._inputs_version(), self._kept.get((target, accept))
-        if kept and kept[0] == inputs:
-            self._hits.inc()
-            return kept[1]
-        if call.access.version not in VERSIONS.get(call.access.group, ()):
+        if kept := self._kept_reply(target, accept):
+            return kept
+        access = call.access
+        if access.version not in VERSIONS.get(access.group, ()):
             raise NotFound
+        async with self._seats.seat((access.group, call.metric.lower())):
+            # Another may have made it while this one waited.
+            return self._kept_reply(target, accept) or await self._new_reply(target, call, accept)
+
+    def _kept_reply(self, target: str, accept: str) -> Reply | None:
+        kept = self._kept.get((target, accept))
+        if kept is None or kept[0] != self._inputs_version():
+            return None
+        self._hits.inc()
+        return kept[1]
+
+    async def _new_reply(self, target: str, call: Call, accept: str) -> Reply:
+        inputs = self._inputs_version()
         served = await self._groups[call.access.group](call, accept)
         body = msgspec.json.encode(served.document)
         reply = Reply(200, msgspec.json.format(body) if call.is_pretty else body, headers=served.headers)

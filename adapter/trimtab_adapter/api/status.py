@@ -5,6 +5,7 @@ import msgspec
 from trimtab_adapter.api.replies import Reply
 from trimtab_adapter.auth.gate import Forbidden, Unauthorized
 from trimtab_adapter.rules.catalog import MetricNotFound
+from trimtab_adapter.seats import Overloaded
 from trimtab_core.errors import TrimtabError
 from trimtab_core.selectors import SelectorError
 
@@ -35,12 +36,17 @@ _CODES: dict[type[TrimtabError], tuple[int, str]] = {
     MetricNotFound: (404, "NotFound"),
     MethodNotAllowed: (405, "MethodNotAllowed"),
     NotAcceptable: (406, "NotAcceptable"),
+    Overloaded: (429, "TooManyRequests"),
 }
 
 
 def failure(error: TrimtabError) -> Reply:
-    """With no Retry-After, which would have client-go tie up an HPA worker with retries."""
+    """Only overload has a Retry-After. On a lasting fault, client-go's retries would tie up an HPA worker."""
     code, reason = _CODES.get(type(error), (500, "InternalError"))
-    status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure"}
     message = str(error).encode(errors="replace").decode()
-    return Reply(code, msgspec.json.encode({**status, "message": message, "reason": reason, "code": code}))
+    status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure"}
+    status |= {"message": message, "reason": reason}
+    if isinstance(error, Overloaded):
+        body = msgspec.json.encode({**status, "details": {"retryAfterSeconds": 1}, "code": code})
+        return Reply(code, body, headers=(("Retry-After", "1"),))
+    return Reply(code, msgspec.json.encode({**status, "code": code}))

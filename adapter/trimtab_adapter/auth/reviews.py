@@ -3,7 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 
+import msgspec
+
 from trimtab_adapter.auth.user import Access, User
+from trimtab_adapter.seats import Seats
 from trimtab_core.backoff import Backoff
 from trimtab_core.clock import Clock
 from trimtab_core.expiring import ExpiringCache
@@ -42,6 +45,11 @@ class _Review(Slim, frozen=True):
     status: _Status = _Status()
 
 
+def _digest(question: object) -> bytes:
+    """A key of fixed size, whatever the client sent, and one that gives no token away."""
+    return hashlib.sha256(msgspec.msgpack.encode(question)).digest()
+
+
 class Reviews:
     """A review that fails raises KubeError. It never grants anything, and is not remembered."""
 
@@ -53,13 +61,17 @@ class Reviews:
         self._clock = clock
         self._lifetimes = lifetimes
         self._tokens: ExpiringCache[bytes, User] = ExpiringCache(clock, capacity=_CAPACITY)
-        self._verdicts: ExpiringCache[tuple[User, Access], bool] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._verdicts: ExpiringCache[bytes, bool] = ExpiringCache(clock, capacity=_CAPACITY)
+        # All unknown tokens are one flow, and each user is another, so strangers cannot crowd out the HPA.
+        self._seats = Seats(clock, "reviews", seats=32, places=256)
 
     async def token_user(self, token: str) -> User | None:
-        digest = hashlib.sha256(token.encode()).digest()
-        user = self._tokens.get(digest) or await self._tokens.get_or_fetch(
-            digest, lambda: self._ask_user(token), lambda _: self._lifetimes.token
-        )
+        key = _digest(token)
+        if (user := self._tokens.get(key)) is None:
+            async with self._seats.seat(None):
+                user = await self._tokens.get_or_fetch(
+                    key, lambda: self._ask_user(token), lambda _: self._lifetimes.token
+                )
         return None if user is _NOBODY else user
 
     async def _ask_user(self, token: str) -> User:
@@ -71,13 +83,20 @@ class Reviews:
         return found.authenticated() if status.authenticated else _NOBODY
 
     async def allows(self, user: User, access: Access) -> bool:
-        if "system:masters" in user.groups or self._verdicts.get((user, access)):
+        if "system:masters" in user.groups:
             return True
-        return await self._verdicts.get_or_fetch(
-            (user, access),
-            lambda: self._ask_allowed(user, access),
-            lambda allowed: self._lifetimes.allowed if allowed else self._lifetimes.denied,
-        )
+        try:
+            key = _digest((user, access))
+        except UnicodeEncodeError:
+            return False  # the API server could not be asked about such a name
+        if (known := self._verdicts.get(key)) is not None:
+            return known
+        async with self._seats.seat(user.name):
+            return await self._verdicts.get_or_fetch(
+                key,
+                lambda: self._ask_allowed(user, access),
+                lambda allowed: self._lifetimes.allowed if allowed else self._lifetimes.denied,
+            )
 
     async def _ask_allowed(self, user: User, access: Access) -> bool:
         attributes = {name: value for name, value in access._asdict().items() if value}

@@ -61,13 +61,14 @@ class ServingTls:
         self.expiry = _expiry(key_pair)
         self._presenting.set()
 
-    async def listening_context(self) -> ssl.SSLContext:
-        """Waits for a certificate."""
+    async def wait_for_certificate(self) -> None:
         await self._presenting.wait()
-        context = self._new_context(self._key_pair)
-        # A listener's context is fixed for its life, but each handshake may be moved to another.
-        context.sni_callback = self._choose_context
-        return context
+
+    def context(self) -> ssl.SSLContext:
+        """For a new connection: with the newest certificate and authorities."""
+        if self._trust is not self._lookup.trust:
+            self._use(self._key_pair)
+        return self._current
 
     async def follow_files(self, reloader: Reloader) -> None:
         if files := self._files:
@@ -86,13 +87,6 @@ class ServingTls:
     def _use(self, key_pair: bytes) -> None:
         self._current = self._new_context(key_pair)
         self._key_pair, self._trust = key_pair, self._lookup.trust
-
-    def _choose_context(
-        self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _context: object
-    ) -> None:
-        if self._trust is not self._lookup.trust:
-            self._use(self._key_pair)
-        connection.context = self._current
 
     def _new_context(self, key_pair: bytes) -> ssl.SSLContext:
         context, trust = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self._lookup.trust

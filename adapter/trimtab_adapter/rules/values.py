@@ -98,6 +98,8 @@ class RuleValues:
         )
 
     async def external(self, namespace: str, metric: str, selector: Selector) -> Found[Sequence[Sample]]:
+        if not self._discovery.kinds.by_name(NAMESPACES.plural):  # as in a replica's first moments
+            await self._discovery.refresh()
         origin = self.external_origin(await self._catalog.external(metric), namespace, selector)
         answer = await self._ask(origin)
         return _found(list(filter(_is_finite, answer.items)), origin, answer)

@@ -4,5 +4,5 @@ description: A Prometheus-driven autoscaler for Kubernetes, with the metrics API
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.30.0-0"  # for the sleep in preStop
+kubeVersion: ">=1.30.0-0"
 keywords: [autoscaling, prometheus, custom-metrics, external-metrics]

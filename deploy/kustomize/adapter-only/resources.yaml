@@ -249,6 +249,7 @@ spec:
     spec:
       serviceAccountName: trimtab
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -323,10 +324,6 @@ spec:
             port: http
           timeoutSeconds: 5
           failureThreshold: 6
-        lifecycle:
-          preStop:
-            sleep:
-              seconds: 5
         resources:
           limits:
             memory: 1Gi

@@ -466,6 +466,7 @@ spec:
     spec:
       serviceAccountName: trimtab
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -540,10 +541,6 @@ spec:
             port: http
           timeoutSeconds: 5
           failureThreshold: 6
-        lifecycle:
-          preStop:
-            sleep:
-              seconds: 5
         resources:
           limits:
             memory: 1Gi

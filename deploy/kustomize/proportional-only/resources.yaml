@@ -167,6 +167,7 @@ spec:
     spec:
       serviceAccountName: trimtab-proportional
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true

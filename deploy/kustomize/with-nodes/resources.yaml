@@ -698,6 +698,7 @@ spec:
     spec:
       serviceAccountName: trimtab
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -772,10 +773,6 @@ spec:
             port: http
           timeoutSeconds: 5
           failureThreshold: 6
-        lifecycle:
-          preStop:
-            sleep:
-              seconds: 5
         resources:
           limits:
             memory: 1Gi
@@ -827,6 +824,7 @@ spec:
     spec:
       serviceAccountName: trimtab-nodes
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true

@@ -778,6 +778,7 @@ spec:
     spec:
       serviceAccountName: trimtab
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -852,10 +853,6 @@ spec:
             port: http
           timeoutSeconds: 5
           failureThreshold: 6
-        lifecycle:
-          preStop:
-            sleep:
-              seconds: 5
         resources:
           limits:
             memory: 1Gi
@@ -907,6 +904,7 @@ spec:
     spec:
       serviceAccountName: trimtab-sizing
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -980,10 +978,6 @@ spec:
             port: http
           timeoutSeconds: 5
           failureThreshold: 6
-        lifecycle:
-          preStop:
-            sleep:
-              seconds: 5
         resources:
           limits:
             memory: 1Gi

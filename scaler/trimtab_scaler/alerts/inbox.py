@@ -31,7 +31,6 @@ from trimtab_scaler.alerts.webhook import Notice, read_notices
 log = structlog.get_logger()
 
 CONFIG_MAP = "trimtab-alerts"
-MAX_BODY_BYTES = 4 * 1024 * 1024
 _DEADLINE_SECONDS = 20.0
 _CONFLICT_BACKOFF = Backoff(0.01, 0.5)
 
@@ -87,7 +86,7 @@ class AlertInbox:
                 )
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 return await self._receive(request)
-        except (TrimtabError, TimeoutError, ConnectionError) as error:
+        except (TrimtabError, TimeoutError) as error:
             log.error("cannot store alerts", error=str(error) or f"not done in {_DEADLINE_SECONDS:g} s")
             return web.Response(status=503, text="the alerts could not be stored; trimtab's log says why")
 
@@ -98,13 +97,8 @@ class AlertInbox:
         return hmac.compare_digest(offered.strip(), read_token(self._token_file))
 
     async def _receive(self, request: web.BaseRequest) -> web.Response:
-        body = bytearray()
-        async for chunk in request.content.iter_any():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                return _refusal(413, f"the message is over {MAX_BODY_BYTES >> 20} MiB. Set max_alerts")
         try:
-            notices = read_notices(bytes(body))
+            notices = read_notices(await request.read())
         except TrimtabError as error:
             return _refusal(400, str(error))
         if refused := await self._store(notices):

@@ -14,7 +14,7 @@ from prometheus_client import Counter
 from trimtab_core.kube.cache import first_fault
 from trimtab_core.kube.objects import Slim
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import listen
+from trimtab_core.serving import Terms, listen
 from trimtab_core.tls import load_key_pair
 from trimtab_scaler.resources.stored import Stored
 from trimtab_scaler.sizing.admission import Admission, Json, NewPod, admit, quota_charge, wants_admission
@@ -23,7 +23,6 @@ from trimtab_scaler.sizing.observer import Caches
 
 log = structlog.get_logger()
 
-MAX_BODY_BYTES = 2**20
 _QUOTA_LAG_SECONDS = 1.0
 _MAX_ARRIVALS = 256
 
@@ -48,10 +47,11 @@ class _Arrival(NamedTuple):
 
 
 class AdmissionServer:
-    def __init__(self, runtime: Runtime, caches: Caches, address: str, port: int) -> None:
+    def __init__(self, runtime: Runtime, caches: Caches, address: str, port: int, terms: Terms) -> None:
         self._clock = runtime.clock
         self._caches = caches
         self._address, self._port = address, port
+        self._terms = terms
         self._context: ssl.SSLContext | None = None
         self._has_certificate = asyncio.Event()
         self._listening = False
@@ -68,10 +68,9 @@ class AdmissionServer:
 
     def present(self, key_pair: bytes) -> None:
         """From the next handshake on."""
-        self._context = context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         load_key_pair(context, key_pair)
-        # A listener's context is fixed for its life, but each handshake may be moved to the newest.
-        context.sni_callback = lambda connection, *_: setattr(connection, "context", self._context)
+        self._context = context
         self._has_certificate.set()
 
     def namespaces(self) -> frozenset[str] | None:
@@ -93,7 +92,7 @@ class AdmissionServer:
 
     async def run(self) -> None:
         await self._has_certificate.wait()
-        async with listen(self.handle, self._address, self._port, self._context) as port:
+        async with listen(self.handle, self._address, self._port, lambda: self._context, self._terms) as port:
             log.info("serving the admission webhook", address=self._address, port=port)
             self._listening = True
             await asyncio.Future()
@@ -101,14 +100,9 @@ class AdmissionServer:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         """With no uid to answer to, only an error can be sent. The API server then admits the pod."""
         try:
-            body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
-            asked = msgspec.json.decode(body, type=_Review).request
-        except web.HTTPRequestEntityTooLarge:
-            return self._error(413, f"the review is larger than {MAX_BODY_BYTES} bytes")
+            asked = msgspec.json.decode(await request.read(), type=_Review).request
         except (ValueError, RecursionError, msgspec.DecodeError):
             return self._error(400, "POST an AdmissionReview of admission.k8s.io/v1")
-        except ConnectionError:
-            return self._error(400, "the review was cut short")
         response: Json = {"uid": asked.uid, "allowed": True}
         if patch := self._patch_for(asked):
             response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}

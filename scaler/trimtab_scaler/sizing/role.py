@@ -95,9 +95,9 @@ class SizingRole:
         return self.caches.unready_reason()
 
     async def run(self) -> None:
-        async with background(self.caches.run()):
-            await self.caches.wait_listed()
-            await self._leadership.run(self._lead)
+        """The caller runs `caches`, which the admission webhook reads after this has been cancelled."""
+        await self.caches.wait_listed()
+        await self._leadership.run(self._lead)
 
     async def _lead(self) -> None:
         try:

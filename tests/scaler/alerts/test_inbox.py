@@ -17,12 +17,13 @@ from trimtab.sandbox.control_plane import flags
 from trimtab.sandbox.manifests import manifest
 from trimtab.sandbox.waiting import answers_ok, until
 from trimtab_core.clock import Clock
+from trimtab_core.connections import Limits
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import connect
 from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.serving import listen
 from trimtab_core.times import format_micro_time, format_time
-from trimtab_scaler.alerts.inbox import CONFIG_MAP, MAX_BODY_BYTES, AlertInbox
+from trimtab_scaler.alerts.inbox import CONFIG_MAP, AlertInbox
 
 TOKEN = "open-sesame"
 EXPIRY = 3600
@@ -145,7 +146,7 @@ async def test_refusals_and_a_rotating_token(start, token_file):
 
     async def endless():
         for _ in range(5):
-            yield b" " * (MAX_BODY_BYTES // 4)
+            yield b" " * (Limits().body_bytes // 4)
 
     with capture_logs() as logs:
         assert [await replica.post(alert(), token=token) for token in (None, "wrong", "é")] == [401] * 3

@@ -12,9 +12,9 @@ from prometheus_client import CollectorRegistry
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import key_of
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import listen
+from trimtab_core.serving import Terms, listen
 from trimtab_scaler.sizing.admission_mark import SIZED, SIZED_BY
-from trimtab_scaler.sizing.admission_server import MAX_BODY_BYTES, AdmissionServer
+from trimtab_scaler.sizing.admission_server import AdmissionServer
 from trimtab_scaler.sizing.observer import Caches
 
 TARGET = {"cpu": "500m", "memory": "256Mi"}
@@ -70,7 +70,7 @@ class Webhook:
         runtime = Runtime(None, clock, CollectorRegistry(), None)
         self.registry = runtime.registry
         self.caches = caches = Caches(None, clock)
-        self.server = AdmissionServer(runtime, caches, "", 0)
+        self.server = AdmissionServer(runtime, caches, "", 0, Terms())
         self.post = None
         for cache in (
             caches.sizers,
@@ -243,7 +243,12 @@ async def test_a_pod_that_cannot_be_read_is_admitted(webhook, given):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b"", 400), (b"{}", 400), (b'{"request": {"uid": "\xff"}}', 400), (b" " * (MAX_BODY_BYTES + 1), 413)],
+    [
+        (b"", 400),
+        (b"{}", 400),
+        (b'{"request": {"uid": "\xff"}}', 400),
+        (b" " * (Terms().limits.body_bytes + 1), 413),
+    ],
     ids=["empty", "no request", "not UTF-8", "oversized"],
 )
 async def test_what_is_no_review_gets_an_error_which_the_api_server_ignores(webhook, body, status):

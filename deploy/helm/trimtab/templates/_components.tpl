@@ -39,7 +39,7 @@ name, each at /etc/trimtab/NAME) and pod (its part of `deployments`).
 ) -}}
 
 {{- $settings := deepCopy $values.settings -}}
-{{- $_ := set $c "settings" (eq $c.id "main" | ternary (omit $settings "nodes" "sizing") (pick $settings "prometheus" "leaderElection" $c.id)) -}}
+{{- $_ := set $c "settings" (eq $c.id "main" | ternary (omit $settings "nodes" "sizing") (pick $settings "prometheus" "serving" "leaderElection" $c.id)) -}}
 {{- if ne $c.id "nodes" -}}
   {{- $_ := required "set prometheus.url, such as http://prometheus.monitoring:9090" $values.prometheus.url -}}
 {{- end -}}

@@ -36,6 +36,8 @@ spec:
     spec:
       serviceAccountName: {{ $c.name }}
       enableServiceLinks: false
+      {{- /* Above the longest serving.shutdownDelay and the drain after it. */}}
+      terminationGracePeriodSeconds: 60
       securityContext: {{- toYaml $pod.podSecurityContext | nindent 8 }}
       {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $pod $key }}
@@ -92,12 +94,6 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
-          {{- if or (eq $c.id "main") $c.ports.https }}
-          {{- /* Requests keep coming until every proxy has heard that the pod is leaving. */}}
-          lifecycle:
-            preStop:
-              sleep: {seconds: 5}
-          {{- end }}
           resources: {{- toYaml $pod.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
