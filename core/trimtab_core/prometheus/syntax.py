@@ -1,13 +1,25 @@
 """Parsing PromQL within safe bounds, and simple questions about a parsed query."""
 
 import re
+from functools import lru_cache
 
 import promql_parser as ast
 
+from trimtab_core.patterns import compile_pattern
+
 MAX_LENGTH = 16_384
 MAX_OPERATORS = 128
+MAX_REGEX_SIZE = 100_000
+"""In RE2's instructions, for all of a query's patterns together."""
 
-_STRINGS = re.compile(r'"(?:[^"\\]|\\.)*+"' r"|'(?:[^'\\]|\\.)*+'|`[^`]*+`", re.DOTALL)
+# One that is left open runs to the end, or each quote within it would start another search.
+_STRING = r'"(?:[^"\\]|\\.)*+"?|' r"""'(?:[^'\\]|\\.)*+'?|`[^`]*+`?"""
+_COMMENT = r"#[^\r\n]*+"
+_STRINGS = re.compile(f"{_STRING}|{_COMMENT}", re.DOTALL)
+_PATTERNS = re.compile(rf"~(?:\s|{_COMMENT})*+({_STRING})?|{_STRING}|{_COMMENT}", re.DOTALL)
+_MAY_EXPAND = re.compile(r"[{]|\\\w")
+_ESCAPE = re.compile(r"(?s)\\(?:x(..)|u(....)|U0000(....)|([0-7]{3})|(.))")
+_UNICODE_CLASSES = {r"\w": r"\pL", r"\W": r"\pL", r"\d": r"\pN", r"\D": r"\pN"}
 _OPERATORS = re.compile(r"[-+*/%^<>(\[]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
 SELECTING_AGGREGATES = ("topk", "bottomk", "limitk", "limit_ratio")
 SET_OPERATORS = ("and", "or", "unless")
@@ -18,10 +30,14 @@ class TooComplex(ValueError):
 
 
 def parse(query: str) -> ast.Expr:
-    """Raises ValueError. The parser is quadratic in operators and holds the GIL, so they are counted
-    first."""
+    """Raises ValueError. The parser holds the GIL, is quadratic in operators, and compiles each regular
+    expression, so all that is measured first."""
     if len(query) > MAX_LENGTH or len(_OPERATORS.findall(without_strings(query))) > MAX_OPERATORS:
         raise TooComplex(f"over {MAX_LENGTH:,} characters or {MAX_OPERATORS} operators")
+    size = 0
+    for literal in filter(_MAY_EXPAND.search, _PATTERNS.findall(query)):
+        if (size := size + _compiled_size(literal)) > MAX_REGEX_SIZE:
+            raise TooComplex("its regular expressions expand too far. Write + for a large {n,m}")
     try:
         return ast.parse(query)
     except (KeyboardInterrupt, SystemExit):
@@ -30,8 +46,27 @@ def parse(query: str) -> ast.Expr:
         raise ValueError(str(error)) from None
 
 
+@lru_cache(maxsize=256)
+def _compiled_size(literal: str) -> int:
+    """As the parser would compile it, for which a class such as `\\w` spans all of Unicode."""
+    pattern = literal[1:-1] if literal[0] == "`" else _ESCAPE.sub(_unescaped, literal[1:-1])
+    compile_pattern(pattern)  # what RE2 refuses, so does Prometheus
+    widened = re.sub(r"\\.", lambda escape: _UNICODE_CLASSES.get(escape[0], escape[0]), pattern)
+    try:
+        return int(compile_pattern(widened).programsize)
+    except ValueError:
+        return MAX_REGEX_SIZE + 1
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[5]:
+        return escape[5] if escape[5] in "\\\"'" else escape[0]
+    return chr(int(escape[4], 8) if escape[4] else int(escape[1] or escape[2] or escape[3], 16))
+
+
 def without_strings(query: str) -> str:
-    return _STRINGS.sub("", query)
+    """And without comments, in which a quote opens no string."""
+    return _STRINGS.sub(" ", query)
 
 
 def nodes(tree: ast.Expr) -> list[ast.Expr]:
