@@ -1,13 +1,25 @@
 """Checking a file offline, whichever of ours it is: rules, settings or manifests."""
 
 import difflib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trimtab.convert.metadata import Metadata
 from trimtab.settings import Settings
 from trimtab_adapter.rules.finding import find_rules, is_chart_values
 from trimtab_adapter.rules.loading import review_rules
-from trimtab_core.documents import Document, DocumentError, Model, Problem, load_documents, try_validate
+from trimtab_core.documents import (
+    Document,
+    DocumentError,
+    Model,
+    Problem,
+    load_documents,
+    refuse_slips,
+    try_validate,
+)
+from trimtab_core.documents.reading import source_name
+from trimtab_core.documents.wording import shown
 from trimtab_scaler.nodes.priorities import PRIORITIES, Priorities
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
 from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec
@@ -43,7 +55,7 @@ def check_file(path: Path) -> Report:
         message = (
             "holds no rules, settings, Autoscaler, NodeGroup or Sizer" if documents else "the file is empty"
         )
-        report.problems.append(Problem(str(path), None, message, is_warning=True))
+        report.problems.append(Problem(source_name(path), None, message, is_warning=True))
     report.problems.sort(key=lambda problem: problem.line or 0)
     return report
 
@@ -70,15 +82,27 @@ def _check(item: Document, report: Report) -> None:
 
 
 def _check_manifest(item: Document, kind: str, report: Report) -> None:
+    refuse_slips(item, _SPECS)
     if item.get("apiVersion") != _API_VERSION:
         report.problems.append(item.problem(("apiVersion",), f"should be {_API_VERSION}"))
     if kind not in _SPECS:
         report.problems.append(item.problem(("kind",), f"should be one of {', '.join(_SPECS)}"))
         return
-    if not item.get("metadata", "name"):
-        report.problems.append(item.problem(("metadata", "name"), "required, but missing. Add it"))
-    try_validate(item.part("spec"), _SPECS[kind], report.problems)
+    for part, model in ((item.part("metadata"), Metadata), (item.part("spec"), _SPECS[kind])):
+        if read := try_validate(part, model, report.problems):
+            report.problems += _misquoted(part, read.model_dump(mode="json", exclude_unset=True))
     report.checked.append(f"{kind} {item.get('metadata', 'name')}")
+
+
+def _misquoted(written: Document, read: object) -> Iterator[Problem]:
+    """The models take "3" for 3 and the reverse. The API server does not, so applying it would fail."""
+    if isinstance(read, dict | list):
+        for step, each in read.items() if isinstance(read, dict) else enumerate(read):
+            yield from _misquoted(written.part(step), each)
+    elif isinstance(written.value, str) and isinstance(read, int | float):
+        yield written.problem((), f"the API server takes no text here. Write {shown(read)} without quotes")
+    elif isinstance(read, str) and isinstance(written.value, int | float):
+        yield written.problem((), f"the API server takes only text here. Write {read!r} with the quotes")
 
 
 def _is_settings(item: Document) -> bool:

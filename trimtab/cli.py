@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import io
+import os
+import sys
 from collections import UserDict
 from importlib import import_module
 from typing import Any
@@ -37,7 +40,20 @@ class _Program(click.Group):
         """As the whole of a process. Searching its imports for garbage would take a quarter of its start."""
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-        return super().__call__(*args, **options)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # the locale may lack a character, or a name not be text
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().__call__(*args, **options)
+        except Exception as error:
+            from trimtab.failures import describe, wants_traceback
+
+            if wants_traceback():
+                raise
+            click.ClickException(describe(error)).show()
+            if isinstance(error, OSError):  # or output that could not be written is tried again on exit
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            sys.exit(1)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = _after_cluster_flags(args)

@@ -4,12 +4,20 @@ from pathlib import Path
 
 from trimtab_core.errors import TrimtabError
 
+MAX_BYTES = 8 * 1024 * 1024
+
 
 def read_file(path: Path, purpose: str) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise TrimtabError(f"cannot read the {purpose} {path}: {error.strerror}") from None
+    except ValueError:
+        raise TrimtabError(f"cannot read the {purpose} {str(path)!r}: no file can have such a name") from None
+    if len(content) > MAX_BYTES:
+        raise TrimtabError(f"the {purpose} {path} is over the limit of {MAX_BYTES >> 20} MiB. Check the path")
+    return content
 
 
 def read_token(path: Path) -> str:

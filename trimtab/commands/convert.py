@@ -70,6 +70,7 @@ def convert(
     from trimtab.convert.conversion import Options, convert_objects
     from trimtab.convert.inputs import read_files
     from trimtab.convert.printing import as_json, as_yaml
+    from trimtab.operating.output import remark
     from trimtab_core.documents import Problem
 
     problems: list[Problem] = []
@@ -88,14 +89,15 @@ def convert(
 
     outcome = convert_objects(objects, Options(partial, max_replicas, namespace or "", target or ()))
     problems += outcome.problems
-    click.echo((as_json if output == "json" else as_yaml)(outcome.converted), nl=False)
+    printed = (as_json if output == "json" else as_yaml)(outcome.converted)
+    click.echo(printed.encode(errors="backslashreplace"), nl=False)  # kubectl reads UTF-8 in any locale
     for each in outcome.converted if output == "json" else ():
         for note in each.notes:
-            click.echo(f"{each.origin}: note: {note}", err=True)
+            remark(f"{each.origin}: note: {note}")
     for problem in problems:
-        click.echo(
-            f"{problem.place}: {'warning' if problem.is_warning else 'error'}: {problem.message}", err=True
-        )
+        severity = "warning" if problem.is_warning else "error"
+        for line in f"{problem.place}: {severity}: {problem.message}".split("\n"):
+            remark(line)
     if not all(problem.is_warning for problem in problems):
         raise SystemExit(1)
     if not outcome.converted:

@@ -3,6 +3,7 @@
 import re
 
 from trimtab.goflags import Flag, boolean
+from trimtab_core.errors import shorten
 
 _EVERY_ADDRESS = "0.0.0.0"
 _PORT = 8080
@@ -13,6 +14,22 @@ _IGNORED_SWITCHES = "alsologtostderr logtostderr"
 _IGNORED_VALUES = (
     "log-backtrace-at log-dir log-flush-frequency log-link logbuflevel stderrthreshold v vmodule"
 )
+_KINDS = {
+    "deployment": ("apps/v1", "Deployment"),
+    "replicaset": ("apps/v1", "ReplicaSet"),
+    "replicationcontroller": ("v1", "ReplicationController"),
+    "statefulset": ("apps/v1", "StatefulSet"),
+}
+
+
+def read_target(text: str) -> tuple[str, str, str]:
+    """The API version, the kind and the name."""
+    kind, _, name = text.strip().lower().partition("/")
+    if kind not in _KINDS or not name or "/" in name:
+        raise ValueError(
+            f"cannot use {shorten(text, 80)!r}. Write KIND/NAME, with one of: {', '.join(_KINDS)}"
+        )
+    return *_KINDS[kind], name
 
 
 def _integer(text: str) -> int:

@@ -5,19 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from trimtab_core.errors import TrimtabError, shorten
+from trimtab.commands.proportional_flags import read_target
+from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.selectors import Selector, SelectorError, parse_selector
 from trimtab_scaler.proportional.config_map import default_data
 from trimtab_scaler.proportional.poller import PollOptions, Target
 from trimtab_scaler.proportional.standalone import StandaloneOptions
-
-_KINDS = {
-    "deployment": ("apps/v1", "Deployment"),
-    "replicaset": ("apps/v1", "ReplicaSet"),
-    "replicationcontroller": ("v1", "ReplicationController"),
-    "statefulset": ("apps/v1", "StatefulSet"),
-}
 
 
 def standalone_options(values: Mapping[str, Any]) -> StandaloneOptions:
@@ -49,12 +43,10 @@ def poll_options(values: Mapping[str, Any]) -> PollOptions:
 
 
 def _target(text: str) -> Target:
-    kind, _, name = text.strip().lower().partition("/")
-    if kind not in _KINDS or not name or "/" in name:
-        raise TrimtabError(
-            f"--target: cannot use {shorten(text, 80)!r}. Write KIND/NAME, with one of: {', '.join(_KINDS)}"
-        )
-    return Target(*_KINDS[kind], name)
+    try:
+        return Target(*read_target(text))
+    except ValueError as error:
+        raise TrimtabError(f"--target: {error}") from None
 
 
 def _selector(text: str) -> Selector:

@@ -10,8 +10,10 @@ from trimtab.convert.hpa import convert_hpa, scaled_object_of
 from trimtab.convert.inputs import fault
 from trimtab.convert.keda import convert_scaled_object
 from trimtab.convert.metadata import read_metadata
-from trimtab_core.documents import Document, DocumentError, Problem, validate
+from trimtab_core.documents import Document, DocumentError, Problem, refuse_slips, validate
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
+
+_KINDS = ("HorizontalPodAutoscaler", "ScaledObject", "Deployment", "ConfigMap")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,7 @@ class _Conversion:
         self._report(item, [item.problem((), message, is_warning=True)])
 
     def _drafts(self, item: Document) -> list[Draft]:
+        refuse_slips(item, _KINDS)
         match item.get("kind"):
             case "HorizontalPodAutoscaler":
                 metadata = read_metadata(item, self._options.namespace)

@@ -10,7 +10,7 @@ from trimtab_core.documents import Document
 def holds_parameters(item: Document) -> bool:
     data = item.get("data")
     is_config_map = item.get("kind") == "ConfigMap" and isinstance(data, dict)
-    return is_config_map and len(data) == 1 and data.keys() <= cpa_parameters.MODES.keys()
+    return is_config_map and len(data) == 1 and data.keys() <= cpa_parameters.MODES
 
 
 def convert_cpa(

@@ -7,31 +7,22 @@ from dataclasses import dataclass, replace
 
 import click
 
-from trimtab.commands.proportional_flags import FLAGS
+from trimtab.commands.proportional_flags import FLAGS, read_target
 from trimtab.convert.draft import Fields
-from trimtab.convert.inputs import Excerpt, fault
+from trimtab.convert.inputs import fault
 from trimtab.convert.metadata import namespace_name, object_name
 from trimtab.goflags import Flag, commas, parse_flags
-from trimtab_core.documents import Document, validate
+from trimtab_core.documents import Document, Excerpt, validate
 from trimtab_core.selectors import Operator, SelectorError, parse_selector
 
-_KINDS = {
-    "deployment": ("apps/v1", "Deployment"),
-    "replicaset": ("apps/v1", "ReplicaSet"),
-    "replicationcontroller": ("v1", "ReplicationController"),
-    "statefulset": ("apps/v1", "StatefulSet"),
-}
 _OPERATORS = {Operator.EQUALS: Operator.IN, Operator.NOT_EQUALS: Operator.NOT_IN}
 
 
 def read_targets(text: str) -> tuple[Fields, ...]:
-    targets = []
-    for target in dict.fromkeys(commas(text.lower())):
-        kind, _, name = target.partition("/")
-        if kind not in _KINDS or not name:
-            raise ValueError(f"write each target as KIND/NAME, where KIND is one of {', '.join(_KINDS)}")
-        targets.append({"apiVersion": _KINDS[kind][0], "kind": _KINDS[kind][1], "name": object_name(name)})
-    return tuple(targets)
+    return tuple(
+        {"apiVersion": api_version, "kind": kind, "name": object_name(name)}
+        for api_version, kind, name in dict.fromkeys(map(read_target, commas(text)))
+    )
 
 
 def _node_selector(text: str) -> Fields | None:

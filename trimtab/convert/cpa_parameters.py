@@ -1,66 +1,59 @@
-"""CPA's parameters, read as loosely as Go reads them, so that an Autoscaler gets those that were in force."""
+"""CPA's parameters, and the bounds that they imply."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from trimtab.convert.inputs import fault, read_json
-from trimtab_core.documents import Document, validate
+from trimtab.convert.draft import Fields
+from trimtab.convert.inputs import fault
+from trimtab_core.documents import Document
 from trimtab_core.errors import TrimtabError
-from trimtab_scaler.proportional.modes import check
+from trimtab_scaler.proportional.config_map import default_data, parse_parameters
 from trimtab_scaler.resources.sources import Ladder, Linear
 
-MODES: dict[str, type[Linear | Ladder]] = {"linear": Linear, "ladder": Ladder}
+MODES = frozenset({"linear", "ladder"})
 
 
 @dataclass(frozen=True, slots=True)
 class Parameters:
     mode: str
-    values: Linear | Ladder
+    values: Fields
     fewest: int
     most: int | None
     ignored: tuple[str, ...]
 
 
 def from_config_map(item: Document) -> Parameters:
-    mode = _mode(item.part("data"))
-    if not isinstance(item.get("data", mode), str):
-        raise fault(item.part("data", mode), f"expected JSON as text here. Put it under `{mode}: |`")
-    return _read(mode, read_json(item.part("data", mode)))
+    data = item.part("data")
+    texts = data.value if isinstance(data.value, dict) else {}
+    for key, text in texts.items():
+        if not isinstance(text, str):
+            raise fault(data.part(key), f"expected JSON as text here. Put it under `{key}: |`")
+    with _faults_at(data):
+        return _read(texts)
 
 
 def from_default_params(text: Document) -> Parameters:
-    modes = read_json(text)
-    mode = _mode(modes)
-    return _read(mode, modes.part(mode))
+    with _faults_at(text):
+        return _read(default_data(text.value, "--default-params"))
 
 
-def _mode(modes: Document) -> str:
-    if not isinstance(modes.value, dict) or len(modes.value) != 1 or not modes.value.keys() <= MODES.keys():
-        raise fault(modes, "cluster-proportional-autoscaler's parameters need one key: linear or ladder")
-    return str(next(iter(modes.value)))
-
-
-def _read(mode: str, written: Document) -> Parameters:
-    if not isinstance(written.value, dict):
-        raise fault(written, "expected a JSON object here. Put the parameters in { }")
-    known = {str(described.alias).lower(): described.alias for described in MODES[mode].model_fields.values()}
-    fields = {known[k.lower()]: _pairs(v) for k, v in written.value.items() if k.lower() in known}
-    ignored = tuple(key for key in written.value if key.lower() not in known)
-    values = validate(replace(written, value=fields), MODES[mode])
+@contextmanager
+def _faults_at(where: Document) -> Iterator[None]:
     try:
-        check(values)
+        yield
     except TrimtabError as error:
-        hint = f". Check the spelling of {', '.join(ignored)}" if ignored else ""
-        raise fault(written, f"{error}{hint}") from None
+        raise fault(where, str(error)) from None
+
+
+def _read(data: dict[str, str]) -> Parameters:
+    values = parse_parameters(data)
+    [(mode, text)] = data.items()
+    known = {key.lower() for key in values.model_dump()}
+    ignored = tuple(key for key in json.loads(text) if key.lower() not in known)
     fewest, most = _linear_range(values) if isinstance(values, Linear) else _ladder_range(values)
-    return Parameters(mode, values, fewest, most, ignored)
-
-
-def _pairs(value: Any) -> Any:
-    """Go pads a short rung with 0, and cuts a long one."""
-    if not isinstance(value, list):
-        return value
-    return [[*rung, 0, 0][:2] if isinstance(rung, list) else rung for rung in value]
+    return Parameters(mode, values.model_dump(mode="json", exclude_defaults=True), fewest, most, ignored)
 
 
 def _linear_range(linear: Linear) -> tuple[int, int | None]:

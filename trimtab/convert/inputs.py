@@ -5,15 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ConfigDict
-
-from trimtab_core.documents import Document, DocumentError, Model, Problem, load_documents
-
-
-class Excerpt(Model):
-    """The fields that matter here, of an object that has many more."""
-
-    model_config = ConfigDict(extra="ignore")
+from trimtab_core.documents import Document, DocumentError, Problem, load_documents
 
 
 def read_files(paths: Iterable[Path], problems: list[Problem]) -> list[Document]:

@@ -5,12 +5,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from trimtab.convert.draft import Draft
-from trimtab.convert.inputs import Excerpt
 from trimtab.convert.keda_pause import is_on, keep_pause
 from trimtab.convert.keda_triggers import convert_trigger
 from trimtab.convert.metadata import Metadata, start_draft
 from trimtab.convert.references import update_reference
-from trimtab_core.documents import Document, DocumentError, Model, validate
+from trimtab_core.documents import Document, DocumentError, Excerpt, Model, validate
 from trimtab_scaler.resources.autoscaler import Behavior
 from trimtab_scaler.resources.fields import Count, Name, PositiveCount
 from trimtab_scaler.resources.metrics import Metric

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from trimtab.convert.draft import Draft, Fields
-from trimtab.convert.inputs import Excerpt, fault
-from trimtab_core.documents import Document, Model, validate
+from trimtab.convert.inputs import fault
+from trimtab_core.documents import Document, Excerpt, Model, validate
 from trimtab_core.errors import shorten
 from trimtab_scaler.resources.fields import Name, PositiveCount, PositiveQuantity, Quantity
 from trimtab_scaler.resources.metrics import Metric

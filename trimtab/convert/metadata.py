@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from trimtab.convert.draft import Draft
-from trimtab.convert.inputs import Excerpt, fault
-from trimtab_core.documents import Document, validate
+from trimtab.convert.inputs import fault
+from trimtab_core.documents import Document, Excerpt, validate
+from trimtab_core.documents.wording import shown
 from trimtab_scaler.resources.fields import LabelKey, LabelValue
 
 _WORD = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -51,13 +52,13 @@ _ARGO_TRACKING_LABEL = "app.kubernetes.io/instance"
 
 def object_name(text: str) -> str:
     if len(text) > 253 or not re.fullmatch(rf"{_WORD}(\.{_WORD})*", text):
-        raise ValueError("not a Kubernetes name. Use lower-case letters, digits, - and .")
+        raise ValueError(f"{shown(text)} is not a Kubernetes name. Use lower-case letters, digits, - and .")
     return text
 
 
 def namespace_name(text: str) -> str:
     if text and (len(text) > 63 or not re.fullmatch(_WORD, text)):
-        raise ValueError("not a namespace's name. Use up to 63 lower-case letters, digits and -")
+        raise ValueError(f"{shown(text)} is not a namespace's name. Use up to 63 of a-z, 0-9 and -")
     return text
 
 

@@ -1,9 +1,7 @@
 """A CSV file of times and load, as people and their tools really save it."""
 
 import csv
-import io
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -18,12 +16,15 @@ from trimtab.replaying.options import Options
 from trimtab.replaying.trace_numbers import read_numbers
 from trimtab.replaying.trace_times import is_clock, is_time, read_times
 from trimtab_core.documents import DocumentError
-from trimtab_core.documents.encodings import decode_text
+from trimtab_core.documents.reading import read_text, source_name
 from trimtab_core.errors import shorten
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_LINES = 1_500_000
+_LONGER_STEP = "Export it with a longer step"
 _MAX_COLUMNS = 1000
+MAX_ROW_LENGTH = 1_000_000
+_LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _OPENING_ROWS = 200
 _DELIMITERS = "\t;|, "
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|^ts$|^ds$")
@@ -45,22 +46,15 @@ class _Row(NamedTuple):
 
 
 def read_trace(path: Path, options: Options) -> Trace:
-    source = "standard input" if str(path) == "-" else str(path)
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise DocumentError.at(source, None, f"cannot read the trace: {error.strerror}") from None
-    if len(content) > MAX_BYTES or max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
-        limits = f"{MAX_BYTES >> 20} MiB and {MAX_LINES:,} lines"
-        raise DocumentError.at(source, None, f"a trace is limited to {limits}. Export it with a longer step")
-    if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
-        raise DocumentError.at(source, None, "this is a workbook or an archive. Save or unpack it as CSV")
-    return _parse(unicodedata.normalize("NFKC", decode_text(content, source)), source, options)
+    source, text = source_name(path), read_text(path, MAX_BYTES, _LONGER_STEP)
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise DocumentError.at(source, None, f"a trace is limited to {MAX_LINES:,} lines. {_LONGER_STEP}")
+    return _parse(text, source, options)
 
 
 def _parse(text: str, source: str, options: Options) -> Trace:
-    delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each, source))
+    # A space also parts every date from its time, so it must fit far better than the others to be believed.
+    delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each, source) / (4 if each == " " else 1))
     opening = list(islice(_rows(text, delimiter, source), _OPENING_ROWS))
     start = _first_data(opening)
     if start is None:
@@ -95,8 +89,18 @@ def _parse(text: str, source: str, options: Options) -> Trace:
 
 def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
     """Without empty rows, comments, and empty cells at the end, but for the value of a time that has none."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    line, length = 1, 0
+
+    def lines() -> Iterator[str]:
+        """A row is measured before it is split, since its cells take far more memory than its text."""
+        nonlocal length
+        for found in _LINE.finditer(text):
+            if (length := length + found.end() - found.start()) > MAX_ROW_LENGTH:
+                message = f"this row is over {MAX_ROW_LENGTH:,} characters. Is a quote left open?"
+                raise DocumentError.at(source, line, message)
+            yield unicodedata.normalize("NFKC", found[1]) + "\n"
+
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip().strip("'\u200b\ufeff") for cell in row]
@@ -106,7 +110,7 @@ def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
                 raise DocumentError.at(source, line, f"over {_MAX_COLUMNS} fields. Put each sample on a line")
             if cells and not cells[0].startswith(("#", "```")):
                 yield _Row(line, cells)
-            line = reader.line_num + 1
+            line, length = reader.line_num + 1, 0
     except csv.Error:
         raise DocumentError.at(source, line, "this is not a row of CSV. Is a quote left open?") from None
 
@@ -172,6 +176,8 @@ def _value_column(
     names: dict[int, str], rows: Iterable[_Row], wanted: str | None, source: str, line: int
 ) -> int:
     names = {at: name for at, name in names.items() if name} or names  # an index has no name
+    if not names:
+        raise DocumentError.at(source, line, "there are times here, but no values. Add a column of load")
     if wanted:
         choices = [at for at, name in names.items() if wanted in (name, str(at + 1))]
     else:

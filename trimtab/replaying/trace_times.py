@@ -31,8 +31,8 @@ _SPREADSHEET_DAYS = (25_569, 80_000)
 """From 1970 on, as a spreadsheet counts."""
 _A_YEAR = 365 * 86_400
 _ELAPSED = (
-    "The trace's times are small numbers, and are read as seconds since 1970. If they count rows, minutes or "
-    "milliseconds, write Unix time or dates."
+    "The trace's times are small numbers, and are read as seconds since 1970. If they count rows, days, "
+    "minutes or milliseconds, write Unix time or dates."
 )
 _NOT_A_TIME = "is not a time. Write Unix time, or a date such as 2026-01-05T08:00:00Z"
 

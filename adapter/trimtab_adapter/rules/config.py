@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from trimtab_adapter.rules.labels import LabelTemplate
 from trimtab_adapter.rules.query import QueryTemplate
-from trimtab_core.documents import Duration, Model
+from trimtab_core.documents import Duration, Excerpt, Model
 from trimtab_core.patterns import compile_pattern
 
 
@@ -48,7 +48,7 @@ class ResourceMapping(Model):
 
 class NameMapping(Model):
     matches: Pattern = ""
-    as_: str = Field("", alias="as")
+    as_: str = Field("", alias="as", max_length=1024)
 
     @model_validator(mode="after")
     def _name_is_clear(self) -> Self:
@@ -59,7 +59,7 @@ class NameMapping(Model):
 
 class RuleConfig(Model):
     series_query: str
-    series_filters: tuple[SeriesFilter, ...] = ()
+    series_filters: tuple[SeriesFilter, ...] = Field((), max_length=256)
     resources: ResourceMapping = ResourceMapping()
     name: NameMapping = NameMapping()
     metrics_query: Query = ""
@@ -76,6 +76,10 @@ class ResourceRulesConfig(Model):
     cpu: UsageConfig
     memory: UsageConfig
     window: Duration = 0.0
+
+
+class ChartValues(Excerpt):
+    rules: Any = None
 
 
 class FileSections(Model):

@@ -6,10 +6,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from trimtab_adapter.rules.chart import default_rules
-from trimtab_adapter.rules.config import ChartSections, FileSections
-from trimtab_core.documents import Document, DocumentError, Problem, parse_embedded, try_validate
+from trimtab_adapter.rules.config import ChartSections, ChartValues, FileSections
+from trimtab_core.documents import (
+    Document,
+    DocumentError,
+    Problem,
+    parse_embedded,
+    refuse_slips,
+    try_validate,
+)
 
-_SECTION = re.compile(r"""["']?(seriesQuery|externalRules|resourceRules)["']?\s*:""")
+_SECTION = re.compile(r"""["']?(seriesQuery|metricsQuery|externalRules|resourceRules)["']?\s*:""")
 _WHERE_VALUES_ARE: dict[str, list[tuple[str, ...]]] = {
     "HelmRelease": [("spec", "values")],
     "Application": [("spec", "source", "helm", "valuesObject"), ("spec", "source", "helm", "values")],
@@ -39,6 +46,7 @@ def find_rules(documents: Iterable[Document]) -> list[Document]:
 
 
 def _within(item: Document) -> Iterator[Document]:
+    refuse_slips(item, ("ConfigMap", *_WHERE_VALUES_ARE))
     kind, data = item.get("kind"), item.get("data")
     if kind is None:
         # As a dependency of another chart, the values sit under the chart's name.
@@ -63,6 +71,7 @@ def split_rules(document: Document) -> WrittenRules:
         try_validate(document, FileSections, problems)
         return _sections(document, ("rules", "externalRules", "resourceRules"), [], problems)
 
+    try_validate(document, ChartValues, problems)
     rules = document.part("rules")
     chart = try_validate(rules, ChartSections, problems) if rules.value else ChartSections()
     if chart and chart.existing:

@@ -15,6 +15,10 @@ from trimtab_core.reloading import Reloader, fingerprint
 
 log = structlog.get_logger()
 
+MAX_RULES = 2000
+MAX_PATTERN_SIZE = 1_000_000
+"""In RE2's instructions, for all the rules together."""
+
 
 @dataclass(frozen=True, slots=True)
 class Reviewed:
@@ -28,13 +32,24 @@ def review_rules(document: Document) -> Reviewed:
     written = split_rules(document)
     fatal = written.problems
     remarks: list[Problem] = []
+    if len(places := written.custom + written.external) > MAX_RULES:
+        message = f"over the limit of {MAX_RULES:,} rules. One rule can name many series, with name.matches"
+        raise DocumentError([places[MAX_RULES].problem((), message)])
+    pattern_size = 0
 
     def section(places: list[Document], *, external: bool) -> tuple[Rule, ...]:
-        valid = [(place, config) for place in places if (config := try_validate(place, RuleConfig, fatal))]
-        for place, config in valid:
-            remarks.extend(lint_rule(place, config, external=external))
+        nonlocal pattern_size
+        valid, rules = [], []
+        for place in places:
+            if config := try_validate(place, RuleConfig, fatal):
+                valid.append((place, config))
+                rules.append(Rule.compile(place.name(), config))
+                remarks.extend(lint_rule(place, config, external=external))
+                if (pattern_size := pattern_size + rules[-1].namer.size) > MAX_PATTERN_SIZE:
+                    message = "the regular expressions up to here expand too far. Write + for a large {n,m}"
+                    raise DocumentError([place.problem((), message)])
         remarks.extend(lint_clashes(valid, external=external))
-        return tuple(Rule.compile(place.name(), config) for place, config in valid)
+        return tuple(rules)
 
     defaults = tuple(
         Rule.compile(place.name(), validate(place, RuleConfig)) for place in written.chart_defaults

@@ -17,6 +17,8 @@ class Namer:
         self.pattern = compile_pattern(matches or ".*")
         self._required = [compile_pattern(pattern) for pattern in required]
         self._excluded = [compile_pattern(pattern) for pattern in excluded]
+        self.size: int = sum(each.programsize for each in (self.pattern, *self._required, *self._excluded))
+        """Of the compiled patterns, in RE2's instructions."""
         self._name = name or f"${self.pattern.groups}"
         self.rename = lru_cache(maxsize=16_384)(self._rename)
         shape = REFERENCE.sub(lambda reference: reference[1] or "\0", self._name)

@@ -2,13 +2,22 @@
 
 from trimtab_core.documents.document import Document, DocumentError, FieldPath, Problem
 from trimtab_core.documents.loader import load_documents, load_one, parse_documents, parse_embedded
-from trimtab_core.documents.models import IN_SECONDS, Duration, Model, try_validate, validate
+from trimtab_core.documents.manifests import refuse_slips
+from trimtab_core.documents.models import (
+    IN_SECONDS,
+    Duration,
+    Excerpt,
+    Model,
+    try_validate,
+    validate,
+)
 
 __all__ = [
     "IN_SECONDS",
     "Document",
     "DocumentError",
     "Duration",
+    "Excerpt",
     "FieldPath",
     "Model",
     "Problem",
@@ -16,6 +25,7 @@ __all__ = [
     "load_one",
     "parse_documents",
     "parse_embedded",
+    "refuse_slips",
     "try_validate",
     "validate",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trimtab_core.errors import TrimtabError
+from trimtab_core.errors import TrimtabError, shorten
 
 FieldPath = tuple[str | int, ...]
 
@@ -34,6 +34,14 @@ class DocumentError(TrimtabError):
         return cls([Problem(source, line, message)])
 
 
+@dataclass(slots=True)
+class Tally:
+    """What a file has come to so far, with its aliases expanded and the files within it read."""
+
+    values: int = 0
+    characters: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     source: str
@@ -43,6 +51,7 @@ class Document:
     """The values that were written as literal blocks (`|`), whose lines are therefore the file's."""
     prefix: FieldPath = ()
     """Where `value` is within the whole document."""
+    tally: Tally = field(default_factory=Tally, compare=False)
 
     def get(self, *path: str | int) -> Any:
         """The value at the path, or None."""
@@ -58,7 +67,7 @@ class Document:
         return replace(self, value=self.get(*path), prefix=self.prefix + path)
 
     def name(self, path: FieldPath = ()) -> str:
-        steps = self.prefix + path
+        steps = [shorten(step, 320) if isinstance(step, str) else step for step in self.prefix + path]
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
 
     def line(self, path: FieldPath = ()) -> int | None:

@@ -4,50 +4,47 @@ Values are built from the parser's events, not by PyYAML's composer, because onl
 expansion be refused before they cost anything, and duplicate keys be seen at all.
 """
 
+import json
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from trimtab_core.documents.document import Document, DocumentError, FieldPath
-from trimtab_core.documents.encodings import decode_text
+from trimtab_core.documents.document import Document, DocumentError, FieldPath, Tally
+from trimtab_core.documents.reading import read_text, source_name
+from trimtab_core.documents.scalars import scalar
+from trimtab_core.errors import shorten
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 250_000
+MAX_CHARACTERS = 32_000_000
 
-_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
-_MAX_NUMBER_LENGTH = 64
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it"
 _HINTS = (
     (r"^ *(- +)?\t", "Indent with plain spaces, not tabs"),
     ("\u00a0", "Replace the no-break spaces here with plain ones"),
     (r'''^[^#]*: "[^"]*"[^"\s,}\]#][^"]*"''', "Put single quotes round a value that holds double ones"),
     ("^```", "Remove the Markdown fence"),
+    (r"^\s*(//|/\*)", "JSON has no comments. Remove this one, or start it with #"),
+    (r"^\}\s*^\{|^\{.*\}\s*^\{", "Put several JSON objects in one array, as `jq -s` does"),
+    (r"\{\{[- ]", "If this is a Helm template, give what `helm template` prints"),
 )
+_SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _GENERAL_HINT = "Check the indentation, and quote a value that starts with { or holds ': '"
 
 
 def load_documents(path: Path) -> list[Document]:
     """Every non-empty document in a file, or in standard input for `-`."""
-    source = "standard input" if str(path) == "-" else str(path)
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise DocumentError.at(source, None, f"cannot read the file: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise DocumentError.at(source, None, f"the file is over the limit of {MAX_BYTES >> 20} MiB. Split it")
-    return parse_documents(decode_text(content, source), source)
+    return parse_documents(read_text(path, MAX_BYTES, "Split it"), source_name(path))
 
 
 def load_one(path: Path) -> Document:
     """The file's only document. An empty file gives an empty mapping."""
-    return _only(load_documents(path), str(path))
+    return _only(load_documents(path), source_name(path))
 
 
 def _only(documents: list[Document], source: str) -> Document:
@@ -56,9 +53,12 @@ def _only(documents: list[Document], source: str) -> Document:
     return documents[0] if documents else Document(source, {})
 
 
-def parse_documents(text: str, source: str) -> list[Document]:
+def parse_documents(text: str, source: str, tally: Tally | None = None) -> list[Document]:
+    if re.match(r"\s*[\[{]", text):  # JSON escapes an emoji as two halves, which YAML refuses
+        text = _SURROGATE_PAIR.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     try:
-        return [document for document in _Builder(text, source).documents() if document.value is not None]
+        documents = _Builder(text, source, tally or Tally()).documents()
+        return [document for document in documents if document.value is not None]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, source) from None
     except yaml.reader.ReaderError as error:
@@ -70,7 +70,7 @@ def parse_embedded(text: Document) -> Document:
     """A file within a file, such as a ConfigMap's key. Its lines are counted in the outer file."""
     start, is_block = text.line() or 0, text.prefix in text.blocks
     try:
-        documents = parse_documents("\n" * start + text.value if is_block else text.value, text.source)
+        documents = parse_documents("\n" * start * is_block + text.value, text.source, text.tally)
     except DocumentError as error:
         raise error if is_block else DocumentError(replace(p, line=start) for p in error.problems) from None
     inner = _only(documents, text.source)
@@ -86,41 +86,49 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Docume
     if error.context_mark and error.context_mark.line != index:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"
     # The parser often stops a line after the cause.
-    nearby = "\n".join(lines[max(0, index - 1) : index + 1])
+    nearby = "\n".join(shorten(line, 1000) for line in lines[max(0, index - 1) : index + 1])
     fix = next((advice for sign, advice in _HINTS if re.search(sign, nearby, re.MULTILINE)), _GENERAL_HINT)
     return DocumentError.at(source, index + 1, f"{message}. {fix}")
 
 
+class _Anchored(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+    depth: int
+
+
 class _Builder:
-    def __init__(self, text: str, source: str) -> None:
+    def __init__(self, text: str, source: str, tally: Tally) -> None:
         self._source = source
         self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        self._scalars = yaml.SafeLoader("")
-        self._values = 0
+        self._tally = tally
         self._deepest = 0
         self._lines: dict[FieldPath, int] = {}
         self._blocks: set[FieldPath] = set()
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
+        self._anchors: dict[str, _Anchored] = {}
 
     def documents(self) -> Iterator[Document]:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._lines, self._anchors, self._blocks = {}, {}, set()
-                yield Document(self._source, self._value(next(self._events), ()), self._lines, self._blocks)
+                value = self._value(next(self._events), ())
+                yield Document(self._source, value, self._lines, self._blocks, tally=self._tally)
 
     def _value(self, event: Any, path: FieldPath) -> Any:
         self._lines.setdefault(path, event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"*{event.anchor} has no anchor above it. Define one, or quote it")
-            value, size, depth = self._anchors[event.anchor]
-            self._count(event, size, len(path) + depth)
+            value, values, characters, depth = self._anchors[event.anchor]
+            self._count(event, values, characters, len(path) + depth)
             return value
 
-        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
-        self._count(event, 1, len(path))
+        tally = self._tally
+        values, characters, deepest_before, self._deepest = tally.values, tally.characters, self._deepest, 0
+        self._count(event, 1, len(getattr(event, "value", "")), len(path))
         if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
+            value = scalar(event)
             if event.style == "|":
                 self._blocks.add(path)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -128,7 +136,9 @@ class _Builder:
         else:
             value = self._mapping(path)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._values - values_before, self._deepest - len(path))
+            self._anchors[event.anchor] = _Anchored(
+                value, tally.values - values, tally.characters - characters, self._deepest - len(path)
+            )
         self._deepest = max(self._deepest, deepest_before)
         return value
 
@@ -143,6 +153,7 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error(event, "a key must be text. Quote a value that starts with { or [")
             key = event.value
+            self._tally.characters += len(key)
             if key in written:
                 first = self._lines[(*path, key)]
                 raise self._error(event, f"{key!r} is already set on line {first}. Keep one of the two")
@@ -152,30 +163,21 @@ class _Builder:
                 for part in value if isinstance(value, list) else [value]:
                     if not isinstance(part, dict):
                         raise self._error(event, "<< merges mappings. Point it at a mapping's anchor")
-                    merged = part | merged
+                    merged |= {name: each for name, each in part.items() if name not in merged}
             else:
                 written[key] = value
         return merged | written
 
-    def _scalar(self, event: Any) -> Any:
-        """Dates and unknown tags stay text, as they do for Kubernetes."""
-        if len(event.value) > _MAX_NUMBER_LENGTH:
-            return event.value
-        tag = event.tag or self._scalars.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
-        if tag not in _TYPED_TAGS:
-            return event.value
-        try:
-            return self._scalars.yaml_constructors[tag](self._scalars, yaml.ScalarNode(tag, event.value))
-        except (ValueError, LookupError):
-            return event.value
-
-    def _count(self, event: Any, values: int, depth: int) -> None:
-        self._values += values
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._tally.values += values
+        self._tally.characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise self._error(event, _TOO_DEEP)
-        if self._values > MAX_VALUES:
+        if self._tally.values > MAX_VALUES:
             raise self._error(event, f"more than {MAX_VALUES:,} values, aliases expanded. Split the file")
+        if self._tally.characters > MAX_CHARACTERS:
+            raise self._error(event, f"more than {MAX_CHARACTERS:,} characters, aliases expanded. Use fewer")
 
     def _error(self, event: Any, message: str) -> DocumentError:
         return DocumentError.at(self._source, event.start_mark.line + 1, message)

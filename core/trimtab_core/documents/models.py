@@ -1,7 +1,7 @@
 """Checking a document against a model, and saying what is wrong in the writer's terms."""
 
-import difflib
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -13,14 +13,17 @@ from pydantic import (
     model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema, ErrorDetails
+from pydantic_core import CoreSchema
 
 from trimtab_core.documents.docstrings import field_docstrings
-from trimtab_core.documents.document import Document, DocumentError, FieldPath, Problem
+from trimtab_core.documents.document import Document, DocumentError, Problem
+from trimtab_core.documents.spelling import slip_of
+from trimtab_core.documents.wording import explain, is_echo, shown
 from trimtab_core.times import parse_duration
 
 M = TypeVar("M", bound=BaseModel)
 
+_MAX_FAULTS = 100
 
 IN_SECONDS = object()
 """A validation context for values that were read before, whose durations are numbers already."""
@@ -59,11 +62,41 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_empty_keys(cls, written: Any) -> Any:
+    def _as_written(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
-        known = {field.alias for field in cls.model_fields.values()}
-        return {key: value for key, value in written.items() if value is not None or key not in known}
+        known = _takes_number(cls)
+        for key, value in written.items():
+            if type(value) is bool and known.get(key):  # pydantic would make `off` 0, and `yes` 1
+                raise ValueError(f"{key} should be a number, and YAML reads its value as {shown(value)}")
+        return {
+            key: value
+            for key, value in written.items()
+            if (value is not None if key in known else not cls._passes_over(key, written))
+        }
+
+    @classmethod
+    def _passes_over(cls, key: str, written: dict[str, Any]) -> bool:
+        return False
+
+
+class Excerpt(Model):
+    """The fields that matter here, of something that has more. Only a slip for one of them is a fault."""
+
+    @classmethod
+    def _passes_over(cls, key: str, written: dict[str, Any]) -> bool:
+        absent = (name for name in _takes_number(cls) if name not in written)
+        return key not in cls.model_fields and slip_of(key, absent) is None
+
+
+@cache
+def _takes_number(model: type[Model]) -> dict[str, bool]:
+    """For each of the model's keys."""
+    return {field.alias or name: _is_numeric(field.annotation) for name, field in model.model_fields.items()}
+
+
+def _is_numeric(annotation: Any) -> bool:
+    return annotation in (int, float) or any(map(_is_numeric, get_args(annotation)[:1]))
 
 
 def validate(document: Document, model: type[M]) -> M:
@@ -71,8 +104,14 @@ def validate(document: Document, model: type[M]) -> M:
     try:
         return model.model_validate(document.value, by_alias=True, by_name=False)
     except ValidationError as error:
-        faults = error.errors(include_url=False)
-    raise DocumentError(document.problem(fault["loc"], _explain(fault, model)) for fault in faults)
+        faults = [fault for fault in error.errors(include_url=False) if not is_echo(fault)]
+    problems = [
+        document.problem(tuple(step for step in fault["loc"] if step != "[key]"), explain(fault, model))
+        for fault in faults[:_MAX_FAULTS]
+    ]
+    if len(faults) > _MAX_FAULTS:
+        problems.append(document.problem((), f"{len(faults) - _MAX_FAULTS:,} more faults are not shown"))
+    raise DocumentError(problems)
 
 
 def try_validate(document: Document, model: type[M], problems: list[Problem]) -> M | None:
@@ -82,42 +121,3 @@ def try_validate(document: Document, model: type[M], problems: list[Problem]) ->
     except DocumentError as error:
         problems += error.problems
         return None
-
-
-def _explain(fault: ErrorDetails, model: type[BaseModel]) -> str:
-    # The offending value is left out: it may be a secret, and the line number leads to it.
-    match fault["type"]:
-        case "extra_forbidden":
-            return _suggest(str(fault["loc"][-1]), _keys_at(model, fault["loc"][:-1]))
-        case "missing":
-            return "required, but missing. Add it"
-        case "model_type" | "dict_type":
-            return "expected keys and values here. Check the indentation"
-        case "list_type" | "tuple_type":
-            return "expected a list here. Start each entry with '- '"
-        case "string_type":
-            return "expected text here. Put the value in quotes"
-    return fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
-
-
-def _suggest(key: str, known: list[str]) -> str:
-    if "\u00a0" in key:
-        return "this key holds a no-break space. Retype its indentation with plain spaces"
-    by_lower_case = {name.lower(): name for name in known}
-    if close := difflib.get_close_matches(key[:100].lower(), by_lower_case, n=1):
-        return f"unknown key. Did you mean {by_lower_case[close[0]]!r}?"
-    return f"unknown key. Use one of: {', '.join(known)}"
-
-
-def _keys_at(model: type[BaseModel], path: FieldPath) -> list[str]:
-    root = model.model_json_schema()
-
-    def resolve(schema: dict[str, Any]) -> dict[str, Any]:
-        schema = schema.get("anyOf", [schema])[0] if "properties" not in schema else schema
-        return root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-
-    schema = resolve(root)
-    for step in path:
-        child = schema.get("properties", {}).get(step) or schema.get("items")
-        schema = resolve(child or schema["additionalProperties"])
-    return list(schema.get("properties", ()))

@@ -1,6 +1,8 @@
-"""Bytes to text, for files as editors and shells really save them."""
+"""A file or standard input as text, however an editor or a shell saved it."""
 
 import codecs
+import sys
+from pathlib import Path
 
 from trimtab_core.documents.document import DocumentError
 
@@ -11,9 +13,32 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
 
 
-def decode_text(content: bytes, source: str) -> str:
+def source_name(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def read_text(path: Path, max_bytes: int, if_too_large: str) -> str:
+    """`-` is standard input. No more than the limit is ever read, so the file may be endless."""
+    source = source_name(path)
+    if str(path) == "-" and (sys.stdin is None or sys.stdin.closed):
+        raise DocumentError.at(source, None, "it is closed, or was read already. Give a file instead")
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise DocumentError.at(source, None, f"cannot read the file: {error.strerror}") from None
+    if len(content) > max_bytes:
+        message = f"the file is over the limit of {max_bytes >> 20} MiB. {if_too_large}"
+        raise DocumentError.at(source, None, message)
+    if content.startswith(_ARCHIVES):
+        raise DocumentError.at(source, None, "this is a workbook or an archive. Save or unpack it as text")
+    return _decode(content, source)
+
+
+def _decode(content: bytes, source: str) -> str:
     encoding = _detect(content)
     try:
         text = content.decode(encoding)

@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, Field
 
 from trimtab_core.credentials import Identity
-from trimtab_core.documents import Model, load_one, validate
+from trimtab_core.documents import Excerpt, load_one, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.files import read_file, read_token
 from trimtab_core.kube.cluster import Cluster, in_cluster
 from trimtab_core.kube.exec_plugin import ExecPlugin, run_plugin
 
 
-class _Part(Model):
-    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), extra="ignore")
+class _Part(Excerpt):
+    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 
 
 class _Server(_Part):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 
 from trimtab_core.documents import Model
+from trimtab_core.documents.forms import form
 from trimtab_core.quantities import MAX_LENGTH, SUFFIX_PATTERN, parse_quantity
 from trimtab_core.selectors import KEY_PATTERN, VALUE_PATTERN, Operator, Requirement, Selector
 
@@ -49,10 +50,19 @@ Memory = Annotated[str, *_quantity(positive=True, as_text=True)]
 """Nobody writes bytes as a bare number on purpose, so this one has a type, and CEL can compare it."""
 Count = Annotated[int, Field(ge=0, le=MAX_INT32)]
 PositiveCount = Annotated[int, Field(ge=1, le=MAX_INT32)]
-Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^/%]*[^/%.][^/%]*$")]
+Name = Annotated[
+    str,
+    Field(min_length=1, max_length=253),
+    *form(r"^[^/%]*[^/%.][^/%]*$", "a name", "Give the name alone, with no kind, namespace, / or %"),
+]
 """Safe as one step of a URL's path."""
-LabelKey = Annotated[str, Field(max_length=317, pattern=f"^{KEY_PATTERN}$")]
-LabelValue = Annotated[str, Field(max_length=63, pattern=f"^{VALUE_PATTERN}$")]
+_AS_LABEL = "Use up to 63 letters, digits and any of -_., with a letter or digit at each end"
+LabelKey = Annotated[
+    str,
+    Field(max_length=317),
+    *form(f"^{KEY_PATTERN}$", "a label's key", f"{_AS_LABEL}, after any prefix such as example.com/"),
+]
+LabelValue = Annotated[str, Field(max_length=63), *form(f"^{VALUE_PATTERN}$", "a label's value", _AS_LABEL)]
 Message = Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH)]
 
 

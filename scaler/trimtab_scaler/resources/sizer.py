@@ -2,10 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from trimtab_core.documents.forms import form
 from trimtab_core.kube.resources import Resource
 from trimtab_core.quantities import parse_quantity, stored_milli
 from trimtab_scaler.resources.fields import (
@@ -77,7 +78,15 @@ class ContainerPolicy(Spec):
         ),
     )
 
-    name: str = Field(max_length=63, pattern=r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$")
+    name: Annotated[
+        str,
+        Field(max_length=63),
+        *form(
+            r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$",
+            "a container's name",
+            "Use lower-case letters, digits and -, or * alone for every container",
+        ),
+    ]
     """The container, or `*` for every one that has no entry of its own."""
     resources: tuple[ResourceName, ...] | None = Field(None, max_length=2)
     """The requests that may change. By default both, and with an empty list the container is left alone."""

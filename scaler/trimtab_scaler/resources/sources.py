@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
+from trimtab_core.documents.forms import form
 from trimtab_scaler.resources.fields import (
     Count,
     LabelSelector,
@@ -126,7 +127,16 @@ def _time_zone(name: str) -> str:
 
 
 TimeZone = Annotated[str, Field(max_length=64), AfterValidator(_time_zone)]
-Cron = Annotated[str, Field(max_length=256, pattern=r"^\s*(\S+\s+){4}\S+\s*$"), AfterValidator(_cron)]
+Cron = Annotated[
+    str,
+    Field(max_length=256),
+    *form(
+        r"^\s*(\S+\s+){4}\S+\s*$",
+        "five cron fields",
+        "Write minute, hour, day, month and weekday: '0 8 * * 1-5'",
+    ),
+    AfterValidator(_cron),
+]
 
 
 class ScheduleSource(Spec):

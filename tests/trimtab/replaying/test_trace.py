@@ -147,7 +147,7 @@ def test_an_hour_that_the_clocks_repeat_needs_the_zone(read):
 REFUSED = {
     "empty": ("", "t.csv: expected rows of timestamp,value.* the file is empty"),
     "one column": ("value\n1\n2\n", "t.csv:3: expected rows of timestamp,value"),
-    "a workbook": (b"PK\x03\x04", "Save or unpack it as CSV"),
+    "a workbook": (b"PK\x03\x04", "Save or unpack it as text"),
     "a unit": (f"{CLEAN}{START + 120},1.2 K\n", "t.csv:4: '1.2 K' is not a plain number.*Formatted data"),
     "negative": (f"{CLEAN}{START + 120},-1\n", "t.csv:4: '-1' is not a load"),
     "infinite": (f"{CLEAN}{START + 120},+Inf\n", "t.csv:4: '.Inf' is not a load"),
@@ -165,7 +165,7 @@ REFUSED = {
     ),
     "a zone by its initials": (rows("2026-01-14 13:00", "2026-01-14 13:01 CST"), "t.csv:3: .* is not a time"),
     "a time cut short": (f"{CLEAN}176839,1\n", "t.csv:4: '176839' is over ten years from"),
-    "too many lines": ("1,1\n" * (trace.MAX_LINES + 1), "limited to 64 MiB and 1,500,000 lines"),
+    "too many lines": ("1,1\n" * (trace.MAX_LINES + 1), "limited to 1,500,000 lines"),
 }
 
 
