@@ -8,8 +8,9 @@ from typing import NamedTuple
 from trimtab_core.kube.qos import LimitedResources
 from trimtab_core.quantities import stored_milli
 from trimtab_scaler.fitting.draft import Draft, Side, quantity
+from trimtab_scaler.fitting.nodes import capacity_of
 from trimtab_scaler.fitting.objects import LimitRangeItem, ResourceQuota, Scope
-from trimtab_scaler.fitting.room import Room, capacity_of
+from trimtab_scaler.fitting.room import Room
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES
 
 _QUOTA_KEYS: dict[str, tuple[Side, str]] = {

@@ -208,7 +208,7 @@ NEW_PODS = {
     "one node must have both": (
         spec(UNLIMITED),
         wish(app="8,32Gi"),
-        [node("8", "8Gi"), node("2", "32Gi")],
+        [node("8", "8Gi"), node("2", "32Gi", name="roomy")],
         "2 32Gi",
         "both cpu and memory",
     ),

@@ -9,10 +9,11 @@ NODES = [
     node("2", name="small", labels={"pool": "a"}),
     node(
         "4",
+        name="cordoned",
         labels={"pool": "b"},
         taints=[{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}],
     ),
-    node("8", taints=[{"key": "gpu", "effect": "NoSchedule"}]),
+    node("8", name="tainted", taints=[{"key": "gpu", "effect": "NoSchedule"}]),
     node("0", "0"),
 ]
 
