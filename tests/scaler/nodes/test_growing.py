@@ -374,3 +374,9 @@ def test_a_group_whose_nodes_keep_landing_in_another_zone_stops_growing():
     wide = in_cloud(wide, template=replace(wide.cloud.template, zones=["a", "b"]))
     last = plan([wide], cluster(nodes, pods(1, nodeSelector={ZONE: "b"})))
     assert (launches(last), "land in other zones" in last.unhelped[0].message) == ({}, True)
+
+
+def test_rules_hold_among_more_workloads_than_there_are_counts_kept(monkeypatch):
+    waiting = [each for app in "abcd" for each in pods(3, app, "500m", **anti_affinity(app))]
+    monkeypatch.setattr("trimtab_scaler.nodes.scheduling.peers._MOST_COUNTED", 1)
+    assert launches(plan([group("any")], cluster(pods=waiting))) == {"any": 3}

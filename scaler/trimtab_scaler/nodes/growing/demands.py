@@ -7,6 +7,7 @@ each node, or a pair of types that may not share one.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -26,21 +27,30 @@ class Demand:
     stages: Numbers
 
 
-def spreads_evenly(market: Market, batch: Batch, batches: Sequence[Batch]) -> bool:
-    """Whether a spread over nodes should put many pods on each new node, rather than `maxSkew` at most.
+def spreading_evenly(market: Market, batches: Sequence[Batch]) -> set[Batch]:
+    """Those whose spread over nodes should put many pods on each new node, rather than `maxSkew` at most.
 
     The few are always safe, but would take more nodes than there is work for. The many are allowed only while
     every node has its share.
     """
     board = market.board
-    rules = [r for r in batch.need.rules if isinstance(r, Spread) and r.key == HOSTNAME and r.counts_itself]
-    if not rules or any(rule.is_pinned(board.layout) for rule in rules):
-        return False
-    usable = market.rows[board.fitting(batch.need, market.rows) > 0]
-    beside = [other for other in batches if other.need.admitted[usable].any()]
-    work = sum((other.need.requests[:3].astype(float) * other.left for other in beside), np.zeros(3))
-    fills = (work / np.maximum(board.free[usable, :3], 1)).max(initial=0)
-    return bool(batch.left > fills * min(rule.max_skew for rule in rules))
+
+    @cache
+    def nodes_filled(usable: tuple[int, ...]) -> float:
+        rows = np.array(usable, np.int64)
+        beside = [other for other in batches if other.need.admitted[rows].any()]
+        work = sum((other.need.requests[:3].astype(float) * other.left for other in beside), np.zeros(3))
+        return float((work / np.maximum(board.free[rows, :3], 1)).max(initial=0))
+
+    def is_even(batch: Batch) -> bool:
+        spreads = (rule for rule in batch.need.rules if isinstance(rule, Spread))
+        rules = [rule for rule in spreads if rule.key == HOSTNAME and rule.counts_itself]
+        if not rules or any(rule.is_pinned(board.layout) for rule in rules):
+            return False
+        usable = market.rows[board.fitting(batch.need, market.rows) > 0]
+        return batch.left > nodes_filled(tuple(usable.tolist())) * min(rule.max_skew for rule in rules)
+
+    return set(filter(is_even, batches))
 
 
 def most_per_node(market: Market, batch: Batch, *, evenly: bool) -> Numbers:

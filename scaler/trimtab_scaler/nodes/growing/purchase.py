@@ -16,11 +16,12 @@ from trimtab_scaler.nodes.growing.demands import (
     conflicts_among,
     demands_of,
     most_per_node,
-    spreads_evenly,
+    spreading_evenly,
 )
 from trimtab_scaler.nodes.growing.market import Market
 from trimtab_scaler.nodes.mix import Pattern, Problem, cheapest_mix
 from trimtab_scaler.nodes.scheduling.board import Batch
+from trimtab_scaler.nodes.scheduling.peers import Peer
 from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, Numbers
 from trimtab_scaler.nodes.scheduling.rules import MANY, Near, Spread
 
@@ -51,7 +52,7 @@ def buy(market: Market, waiting: Sequence[Batch]) -> None:
     free = [batch for batch in batches if batch.left and batch not in tied]
     for batch in free if tied else ():
         board.place(batch, all_rows(market))
-    even = {batch for batch in free if spreads_evenly(market, batch, free)}
+    even = spreading_evenly(market, free)
     seats = _buy_mix(market, demands_of(market, [b for b in free if b.left], even, prices), prices)
     _seat(market, free, seats, even)
 
@@ -116,12 +117,15 @@ def all_rows(market: Market) -> Numbers:
 def _followers(batches: Sequence[Batch]) -> Mapping[Batch, list[Batch]]:
     """For each batch that takes part in an affinity over nodes, the others that must be beside it."""
     found: dict[Batch, list[Batch]] = defaultdict(list)
+    of_peer: dict[Peer, list[Batch]] = defaultdict(list)
+    for batch in batches:
+        of_peer[batch.need.peer].append(batch)
     for batch in batches:
         for rule in batch.need.rules:
             if isinstance(rule, Near) and rule.key == HOSTNAME:
                 found.setdefault(batch, [])
-                for other in batches:
-                    if other is not batch and other.need.peer in rule.peers:
+                for other in (other for peer in rule.peers for other in of_peer.get(peer, ())):
+                    if other is not batch:
                         found[other].append(batch)
     return dict(found)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from trimtab_core.kube.pods import Amounts
 from trimtab_scaler.nodes.objects import PlacedPod
-from trimtab_scaler.nodes.scheduling.peers import Peer, Peers
+from trimtab_scaler.nodes.scheduling.peers import Peer, Peers, Tally
 from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, Filter, Flags, Numbers, Room, RoomIndex
 from trimtab_scaler.nodes.scheduling.rules import MANY, Layout, Near, Rule, rules_of
 from trimtab_scaler.nodes.scheduling.traits import Traits, booked_requests
@@ -36,14 +36,14 @@ class Need:
     rules: Sequence[Rule]
     problem: str
     """Why no node can be counted on, as a phrase that follows "the pod"."""
-    shared: Sequence[tuple[int, Numbers]] = ()
+    shared: Sequence[tuple[int, Tally]] = ()
     """For each claim that other pods use too, the column of its attachments and its users on each row."""
 
     def first_requests(self, rows: Numbers) -> Numbers:
         """For each row, what the first such pod takes besides its requests."""
         extra = np.zeros((len(rows), len(self.requests)), np.int64)
         for column, users in self.shared:
-            extra[:, column] += 1000 * (users[rows] == 0)
+            extra[:, column] += 1000 * (users.up_to(rows.max(initial=0) + 1)[rows] == 0)
         return extra
 
 
@@ -89,9 +89,7 @@ class Board:
         self._room_of = np.arange(most_rows)
         self._storage = storage
         self._index = RoomIndex(rooms)
-        self._peers = Peers(
-            [*(p for room in rooms for p in room.residents), *newcomers], namespaces, storage, most_rows
-        )
+        self._peers = Peers([*(p for room in rooms for p in room.residents), *newcomers], namespaces, storage)
         self._needs: dict[Hashable, Need] = {}
         self._undo: list[Callable[[], object]] = []
         self.allocatable = np.array([self._capacity(room) for room in rooms], np.int64).reshape(

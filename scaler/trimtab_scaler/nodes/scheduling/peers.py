@@ -1,6 +1,6 @@
 """Pods as other pods see them, and running counts of those that some rule looks for."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from trimtab_scaler.nodes.scheduling.volumes import SharedClaim, Storage
 
 _PeerKey = tuple[str, tuple[tuple[str, str], ...], Traits, bool, frozenset[SharedClaim]]
 _NO_CLAIMS: frozenset[SharedClaim] = frozenset()
+_MOST_COUNTED = 256
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +32,37 @@ class Peer:
     """Where they were at the start, once for each pod."""
     arrivals: list[tuple[Numbers, Numbers]] = field(default_factory=list)
     """Rows, and how many have come to each since."""
-    tallies: list[Numbers] = field(default_factory=list)
+    tallies: list["Tally"] = field(default_factory=list)
+
+
+class Tally:
+    """How many of some pods are on each row. Only the few that were used last hold their counts, or memory
+    would grow with the workloads times the nodes."""
+
+    def __init__(self, peers: frozenset[Peer], counted: deque["Tally"]) -> None:
+        self._peers = peers
+        self._counted = counted
+        self._counts: Numbers | None = None
+
+    def up_to(self, rows: int) -> Numbers:
+        if self._counts is None:
+            self._counted.append(self)
+            if len(self._counted) > _MOST_COUNTED:
+                self._counted.popleft()._counts = None
+            self._counts = np.bincount(np.array([r for peer in self._peers for r in peer.rows], np.int64))
+            for arrival in (arrival for peer in self._peers for arrival in peer.arrivals):
+                self.add(*arrival)
+        return self._at_least(rows)[:rows]
+
+    def add(self, rows: Numbers, counts: Numbers) -> None:
+        if self._counts is not None:
+            self._at_least(rows.max(initial=0) + 1)[rows] += counts
+
+    def _at_least(self, rows: int) -> Numbers:
+        assert self._counts is not None
+        if len(self._counts) < rows:
+            self._counts = np.concatenate([self._counts, np.zeros(rows, np.int64)])
+        return self._counts
 
 
 class Peers:
@@ -40,12 +71,11 @@ class Peers:
         pods: Sequence[PlacedPod],
         namespaces: Mapping[str, Mapping[str, str]],
         storage: Storage,
-        most_rows: int,
     ) -> None:
         """`pods` is every pod that is, or may be, placed. `namespaces` gives each one's labels."""
         self._namespaces = namespaces
-        self._most_rows = most_rows
-        self._tallies: dict[frozenset[Peer], Numbers] = {}
+        self._tallies: dict[frozenset[Peer], Tally] = {}
+        self._counted: deque[Tally] = deque()
         self._index: dict[Hashable, list[Peer]] = defaultdict(list)
         self._all: dict[_PeerKey, Peer] = {}
         self._of_pod: dict[int, Peer] = {}
@@ -80,17 +110,14 @@ class Peers:
         """`rows` are distinct. Negative counts undo an arrival."""
         peer.arrivals.append((rows, counts))
         for tally in peer.tallies:
-            tally[rows] += counts
+            tally.add(rows, counts)
 
-    def tally(self, peers: frozenset[Peer]) -> Numbers:
-        """How many of these are on each row. It stays current."""
+    def tally(self, peers: frozenset[Peer]) -> Tally:
+        """It stays current."""
         if peers not in self._tallies:
-            tally = self._tallies[peers] = np.zeros(self._most_rows, np.int64)
-            np.add.at(tally, np.array([row for peer in peers for row in peer.rows], np.int64), 1)
+            self._tallies[peers] = Tally(peers, self._counted)
             for peer in peers:
-                peer.tallies.append(tally)
-                for rows, counts in peer.arrivals:
-                    tally[rows] += counts
+                peer.tallies.append(self._tallies[peers])
         return self._tallies[peers]
 
     def selected(self, namespaces: Iterable[str], selector: Selector) -> frozenset[Peer]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab_core.selectors import Operator, Requirement, Selector
-from trimtab_scaler.nodes.scheduling.peers import Peer, Peers
+from trimtab_scaler.nodes.scheduling.peers import Peer, Peers, Tally
 from trimtab_scaler.nodes.scheduling.rooms import HOSTNAME, Flags, Numbers, RoomIndex
 from trimtab_scaler.nodes.scheduling.specs import SpreadConstraint
 
@@ -38,7 +38,7 @@ class Rule(ABC):
     key: str
     peers: frozenset[Peer]
     """The pods that it counts."""
-    tally: Numbers
+    tally: Tally
     counts_itself: bool
     complaint: str
     """What is wrong with a node that it refuses."""
@@ -48,7 +48,7 @@ class Rule(ABC):
         """For each row, how many more such pods its whole domain may take before this is asked again."""
 
     def _in_domain(self, domains: Numbers, counted: Flags) -> Numbers:
-        tally = self.tally[: len(domains)]
+        tally = self.tally.up_to(len(domains))
         if self.key == HOSTNAME:
             return tally
         return np.bincount(domains, tally * counted).astype(np.int64)[domains]
@@ -73,7 +73,7 @@ class Near(Rule):
         return ((domains > 0) & (self._in_domain(domains, layout.present) > 0)) * MANY
 
     def _would_be_first(self, layout: Layout) -> bool:
-        holding = layout.present & (self.tally[: len(layout.rooms)] > 0)
+        holding = layout.present & (self.tally.up_to(len(layout.rooms)) > 0)
         return not any(layout.domains(key)[holding].any() for key in self.all_keys)
 
 
@@ -106,7 +106,7 @@ class Spread(Rule):
 
 
 def rules_of(peer: Peer, peers: Peers, index: RoomIndex) -> Iterator[Rule]:
-    def counting(found: frozenset[Peer]) -> tuple[frozenset[Peer], Numbers, bool]:
+    def counting(found: frozenset[Peer]) -> tuple[frozenset[Peer], Tally, bool]:
         return found, peers.tally(found), peer in found
 
     traits = peer.traits
