@@ -14,7 +14,7 @@ from typing import Any
 
 import aiohttp
 
-from benchmarks.fleet import Fleet, Workload
+from benchmarks.fleet import API_VERSION, RULE, Fleet, Workload
 from benchmarks.measuring import Scoreboard, cpu_seconds, peak_mib, saturate, value_queries
 from trimtab.roles import rbac_manifests
 from trimtab.sandbox.cluster import Sandbox, open_sandbox
@@ -25,20 +25,8 @@ from trimtab.sandbox.waiting import until
 from trimtab_core.quantities import parse_milli
 from trimtab_core.tls import client_context
 
-API_VERSION = "custom.metrics.k8s.io/v1beta2"
 PERIOD = 15
-RULE = {
-    "seriesQuery": 'http_requests_total{namespace!="",pod!=""}',
-    "resources": {"overrides": {"namespace": {"resource": "namespace"}, "pod": {"resource": "pod"}}},
-    "name": {"matches": "^(.*)_total$", "as": "${1}_per_second"},
-    "metricsQuery": "sum(rate(<<.Series>>{<<.LabelMatchers>>}[1m])) by (<<.GroupBy>>)",
-}
 PARTS = ("throughput", "cost", "variants", "large")
-
-
-def path_of(workload: Workload) -> str:
-    route = f"namespaces/{workload.namespace}/pods/%2A/http_requests_per_second"
-    return f"/apis/{API_VERSION}/{route}?labelSelector=app%3D{workload.name}"
 
 
 @dataclass(frozen=True)
@@ -92,7 +80,7 @@ class Bench:
         return adapter
 
     async def ask(self, url: str, workload: Workload, *, unique: bool = False) -> Any:
-        path = path_of(workload) + (f"%2Crun%21%3D{time.time_ns()}" if unique else "")
+        path = workload.metric_path + (f"%2Crun%21%3D{time.time_ns()}" if unique else "")
         headers = {"Authorization": f"Bearer {self.token}"}
         async with self.session.get(
             url + path, ssl=self.tls, headers=headers, raise_for_status=True
@@ -141,7 +129,7 @@ class Bench:
         unique: bool = False,
         targets: bool = False,
     ) -> None:
-        paths, results = [path_of(workload) for workload in self.fleet.workloads], []
+        paths, results = [workload.metric_path for workload in self.fleet.workloads], []
         for adapter in (ours, peer):
             url = await self.route_to(adapter, aggregated=aggregated)
             for seconds in (3, 12):  # a warm-up, then the run that counts

@@ -1,9 +1,10 @@
 """The benchmarks' cluster: workloads of ten pods in 30 namespaces, each pod with a request counter."""
 
 import asyncio
-import hashlib
+import random
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from trimtab.sandbox.cluster import Sandbox
 from trimtab.sandbox.exporter import Series, series
@@ -13,6 +14,13 @@ from trimtab_core.kube.resources import PODS
 
 NAMESPACES = 30
 PODS_EACH = 10
+API_VERSION = "custom.metrics.k8s.io/v1beta2"
+RULE = {
+    "seriesQuery": 'http_requests_total{namespace!="",pod!=""}',
+    "resources": {"overrides": {"namespace": {"resource": "namespace"}, "pod": {"resource": "pod"}}},
+    "name": {"matches": "^(.*)_total$", "as": "${1}_per_second"},
+    "metricsQuery": "sum(rate(<<.Series>>{<<.LabelMatchers>>}[1m])) by (<<.GroupBy>>)",
+}
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,28 @@ class Workload:
         return f"service-{self.number}"
 
     @property
+    def metric_path(self) -> str:
+        """What an HPA asks for."""
+        route = f"namespaces/{self.namespace}/pods/%2A/http_requests_per_second"
+        return f"/apis/{API_VERSION}/{route}?labelSelector=app%3D{self.name}"
+
+    @cached_property
+    def revision(self) -> str:
+        return "".join(random.Random(self.name).choices("456789bcdf", k=10))
+
+    def pod_name(self, serial: int) -> str:
+        """As long and as random as a Deployment's."""
+        suffix = random.Random(f"{self.name}/{serial}").choices("bcdfghjklmnpqrstvwxz2456789", k=5)
+        return f"{self.name}-{self.revision}-{''.join(suffix)}"
+
+    def rate(self, serial: int) -> int:
+        """A pod's requests a second. Each takes over from the one `PODS_EACH` before it."""
+        return 10 + self.number % 50 + serial % PODS_EACH
+
+    @property
     def rates(self) -> dict[str, int]:
-        """Requests a second, by pod. The names are as long and as random as a Deployment's."""
-        digest = hashlib.sha256(self.name.encode()).hexdigest()
-        names = (f"{self.name}-{digest[:10]}-{digest[10 + 5 * n : 15 + 5 * n]}" for n in range(PODS_EACH))
-        return {name: 10 + self.number % 50 + n for n, name in enumerate(names)}
+        """Of the first pods, by name."""
+        return {self.pod_name(serial): self.rate(serial) for serial in range(PODS_EACH)}
 
 
 class Fleet:
@@ -59,7 +84,7 @@ class Fleet:
         for name in workload.rates:
             pod = pod_template(workload.name, schedulerName="none")
             pod["metadata"]["name"] = name
-            pod["metadata"]["labels"]["pod-template-hash"] = name.split("-")[2]
+            pod["metadata"]["labels"]["pod-template-hash"] = workload.revision
             await self._sandbox.admin.kube.send(
                 Request("POST", PODS.path(workload.namespace), pod, timeout_seconds=120)
             )

@@ -1,19 +1,24 @@
-"""What the benchmarks measure with: CPU time, memory, Prometheus's own counters, and wrk."""
+"""What the benchmarks measure with: CPU time, memory, stalls, programs' own counters, and wrk."""
 
 import asyncio
 import json
+import os
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from trimtab.sandbox.processes import Process
 from trimtab_core.errors import TrimtabError
 
 _WRK_SCRIPT = Path(__file__).with_name("paths.lua")
+_STALL_PROBE = Path(__file__).with_name("stall_probe.py")
 
 
 def cpu_seconds(*processes: Process) -> float:
@@ -22,17 +27,76 @@ def cpu_seconds(*processes: Process) -> float:
 
 
 def peak_mib(process: Process) -> float:
-    status = Path(f"/proc/{process.handle.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return _mib(process.handle.pid, "VmHWM")
+
+
+def family_cpu_seconds(process: Process) -> float:
+    """Of the process and its children, those that have ended too."""
+    return sum(sum(map(int, stat[11:15])) for _, stat in _family(process)) / os.sysconf("SC_CLK_TCK")
+
+
+def family_mib(process: Process, *, peak: bool = True) -> float:
+    """Resident, summed over the process and its children."""
+    return sum(_mib(pid, "VmHWM" if peak else "VmRSS") for pid, _ in _family(process))
+
+
+def _family(process: Process) -> Iterator[tuple[int, list[str]]]:
+    for directory in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # another process has ended
+            stat = (directory / "stat").read_text().rpartition(")")[2].split()
+            if str(process.handle.pid) in (directory.name, stat[1]):
+                yield int(directory.name), stat
+
+
+def _mib(pid: int, field: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
+@asynccontextmanager
+async def watching_stalls(
+    server: Process, url: str, gap_seconds: float, tls_files: Sequence[Path] = ()
+) -> AsyncIterator[dict[str, float]]:
+    """On exit it holds `stall_ms` and `slowest_ms`. Any answer but a 200 ends the benchmark."""
+    probe = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-I", _STALL_PROBE, str(server.handle.pid), url, str(gap_seconds), *tls_files),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    assert probe.stdin
+    assert probe.stdout
+    found: dict[str, float] = {}
+    try:
+        await probe.stdout.readline()
+        yield found
+    finally:
+        probe.stdin.close()
+    if await probe.wait():
+        raise SystemExit(f"the probe of {server.name} failed")
+    found |= json.loads(await probe.stdout.read())
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a program says at /metrics."""
+
+    text: str
+
+    def samples(self, name: str, **labels: str) -> list[Sample]:
+        lines = "\n".join(line for line in self.text.splitlines() if line.startswith(name))
+        every = (sample for family in text_string_to_metric_families(lines) for sample in family.samples)
+        return [each for each in every if each.name == name and labels.items() <= each.labels.items()]
+
+    def total(self, name: str, **labels: str) -> float:
+        return sum(sample.value for sample in self.samples(name, **labels))
+
+
+async def read_page(url: str) -> Page:
+    async with aiohttp.ClientSession() as session, session.get(f"{url}/metrics") as response:
+        return Page(await response.text())
 
 
 async def scrape(url: str, name: str, **labels: str) -> float:
-    async with aiohttp.ClientSession() as session, session.get(f"{url}/metrics") as response:
-        lines = [line for line in (await response.text()).splitlines() if line.startswith(name)]
-    samples = (s for family in text_string_to_metric_families("\n".join(lines)) for s in family.samples)
-    return sum(
-        sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
-    )
+    return (await read_page(url)).total(name, **labels)
 
 
 async def value_queries(prometheus_url: str) -> float:
@@ -81,6 +145,9 @@ class Scoreboard:
         """With no limit, the figure is only reported."""
         beside = "" if peer is None else f"peer {peer:9.3f}"
         self._record(name, ours, beside, f"under {under:g}" if under else "", met=not under or ours < under)
+
+    def floor(self, name: str, ours: float, *, at_least: float) -> None:
+        self._record(name, ours, "", f"at least {at_least:g}", met=ours >= at_least)
 
     def _record(self, name: str, ours: float, beside: str, target: str, *, met: bool) -> None:
         self.figures[name] = ours

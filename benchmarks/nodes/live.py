@@ -5,7 +5,6 @@ from `reaction,backlog,steady`, and LIVE_SCALE multiplies every size.
 """
 
 import asyncio
-import json
 import os
 import random
 import shutil
@@ -13,12 +12,11 @@ import statistics
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from benchmarks.measuring import Scoreboard
+from benchmarks.measuring import Scoreboard, family_cpu_seconds, family_mib, watching_stalls
 from benchmarks.nodes.live_cluster import (
     GROUPS,
     NAMESPACE,
@@ -33,7 +31,7 @@ from benchmarks.nodes.live_cluster import (
 from benchmarks.nodes.live_scalers import ClusterAutoscaler, Scaler, Stage, Trimtab
 from trimtab.sandbox.cluster import Sandbox, open_sandbox
 from trimtab.sandbox.manifests import workload
-from trimtab.sandbox.processes import LOOPBACK, Process
+from trimtab.sandbox.processes import LOOPBACK
 from trimtab.sandbox.waiting import until
 from trimtab_core.certificates import new_client_certificate
 from trimtab_core.kube.pods import Pod
@@ -138,21 +136,10 @@ class Live:
         sandbox = trimtab.stage.sandbox
         # This group needs no review by the API server, whose delays are not trimtab's.
         identity = new_client_certificate(sandbox.control_plane.authority, "probe", ["system:masters"])
-        probe = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", Path(__file__).with_name("live_probe.py")),
-            *(str(trimtab.process.handle.pid), f"{LOOPBACK}:{trimtab.secure_port}"),
-            *(sandbox.control_plane.authority_file, *identity.save(sandbox.processes.directory, "probe")),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-        )
-        assert probe.stdin
-        assert probe.stdout
-        await probe.stdout.readline()
-        await work()
-        probe.stdin.close()
-        if await probe.wait():
-            raise SystemExit("the probe of the metrics API failed")
-        found = json.loads(await probe.stdout.read())
+        url = f"https://{LOOPBACK}:{trimtab.secure_port}/apis/custom.metrics.k8s.io/v1beta2"
+        tls = sandbox.control_plane.authority_file, *identity.save(sandbox.processes.directory, "probe")
+        async with watching_stalls(trimtab.process, url, 0.002, tls) as found:
+            await work()
         self.board.bound(f"{label}_stall_ms", found["stall_ms"], under=50)
         self.board.bound(f"{label}_slowest_reply_ms", found["slowest_ms"], under=None)
 
@@ -203,38 +190,25 @@ async def _clear(scaler: Scaler, pods: Sequence[Placement]) -> Figures:
             scaler.process,
             seconds=900,
         )
-        cpu_seconds, peak_mib = _usage(scaler.process)
         return {
             "backlog_s": scaler.seconds_to_last_call(),
-            "backlog_cpu_s": cpu_seconds,
-            "backlog_peak_mib": peak_mib,
+            "backlog_cpu_s": family_cpu_seconds(scaler.process),
+            "backlog_peak_mib": family_mib(scaler.process),
         }
 
 
 async def _idle(scaler: Scaler) -> Figures:
     before = await scaler.more_passes(3)
-    cpu_before, _ = _usage(scaler.process)
+    cpu_before = family_cpu_seconds(scaler.process)
     after = await scaler.more_passes(STEADY_PASSES)
-    (cpu_after, peak_mib), passes = _usage(scaler.process), after.done - before.done
+    cpu_after, passes = family_cpu_seconds(scaler.process), after.done - before.done
     if scaler.calls():
         raise SystemExit(f"{scaler.process.name} bought machines for a cluster with no pending pod")
     return {
         "steady_pass_s": (after.seconds - before.seconds) / passes,
         "steady_pass_cpu_s": (cpu_after - cpu_before) / passes,
-        "steady_peak_mib": peak_mib,
+        "steady_peak_mib": family_mib(scaler.process),
     }
-
-
-def _usage(process: Process) -> tuple[float, float]:
-    """CPU seconds and peak MiB, summed over the process and its children."""
-    ticks = kib = 0
-    for directory in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):  # another process has ended
-            stat = (directory / "stat").read_text().rpartition(")")[2].split()
-            if str(process.handle.pid) in (directory.name, stat[1]):
-                ticks += sum(map(int, stat[11:15]))
-                kib += int((directory / "status").read_text().partition("VmHWM:")[2].split()[0])
-    return ticks / os.sysconf("SC_CLK_TCK"), kib / 1024
 
 
 async def run(board: Scoreboard) -> None:

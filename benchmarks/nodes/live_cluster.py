@@ -1,17 +1,13 @@
 """The groups, nodes and pods that the live benchmark puts on the API server."""
 
-import asyncio
 import random
 import uuid
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import aiohttp
-import msgspec
-
+from benchmarks.etcd import for_each, plant
 from trimtab.sandbox.admin import Manifest
 from trimtab.sandbox.cluster import Sandbox
 from trimtab.sandbox.manifests import pod_template, workload
@@ -19,12 +15,10 @@ from trimtab.sandbox.waiting import until
 from trimtab_core.kube.client import Request
 from trimtab_core.kube.resources import PODS
 
-T = TypeVar("T")
 NAMESPACE = "default"
 PODS_A_NODE = 30
 _ZONE = "topology.kubernetes.io/zone"
 _ZONES = ("a", "b", "c", "d")
-_WRITERS = 16
 _UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 
 
@@ -105,16 +99,6 @@ def covers(bought: Mapping[Group, int], pods: Sequence[Placement]) -> bool:
     return True
 
 
-async def for_each(items: Iterable[T], write: Callable[[T], Awaitable[object]]) -> None:
-    remaining = iter(items)
-
-    async def writer() -> None:
-        for item in remaining:
-            await write(item)
-
-    await asyncio.gather(*(writer() for _ in range(_WRITERS)))
-
-
 async def create_pods(sandbox: Sandbox, pods: Sequence[Placement]) -> None:
     """Does the work of the controller manager and the scheduler, which must have been stopped."""
     kube, owners = sandbox.admin.kube, {}
@@ -152,20 +136,12 @@ async def plant_pods(sandbox: Sandbox, pods: Sequence[Placement]) -> None:
         pod["metadata"]["labels"]["app"]: pod for pod in await sandbox.admin.items("pods", NAMESPACE)
     }
 
-    etcd_flags = Path(f"/proc/{sandbox.control_plane.running['etcd'].handle.pid}/cmdline").read_text()
-    url = etcd_flags.partition("--listen-client-urls=")[2].partition("\0")[0] + "/v3/kv/put"
-
-    async def copy(number: int) -> None:
-        """One at a time: a watch that resumes would skip objects that share a revision."""
+    def copy(number: int) -> Manifest:
         app, node = pods[number]
         original, name = originals[app.name], f"{app.name}-copy-{number}"
         metadata = original["metadata"] | {"name": name, "uid": str(uuid.uuid4()), "resourceVersion": ""}
         changes = {"metadata": metadata, "spec": original["spec"] | {"nodeName": node}}
-        pod = {"apiVersion": "v1", "kind": "Pod"} | original | changes
-        entry = {"key": f"/registry/pods/{NAMESPACE}/{name}".encode(), "value": msgspec.json.encode(pod)}
-        async with session.post(url, data=msgspec.json.encode(entry)) as response:  # bytes go as base64
-            await response.read()
+        return {"apiVersion": "v1", "kind": "Pod"} | original | changes
 
-    async with aiohttp.ClientSession(raise_for_status=True) as session:
-        await for_each((number for number, pod in enumerate(pods) if firsts[pod.app] != number), copy)
+    await plant(sandbox, (copy(number) for number, pod in enumerate(pods) if firsts[pod.app] != number))
     await until("every pod to be served", lambda: len(sandbox.pods.values()) == len(pods), seconds=600)

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from benchmarks.etcd import for_each
 from benchmarks.measuring import scrape
-from benchmarks.nodes.live_cluster import Group, for_each
+from benchmarks.nodes.live_cluster import Group
 from trimtab.providers import InstanceState, NodeTemplate
 from trimtab.sandbox.admin import Manifest
 from trimtab.sandbox.cluster import Sandbox

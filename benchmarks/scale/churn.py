@@ -1,0 +1,32 @@
+"""Memory while every pod is replaced, over and over."""
+
+from benchmarks.etcd import for_each
+from benchmarks.measuring import Scoreboard, family_mib
+from benchmarks.scale.cluster import Cluster, open_cluster
+from benchmarks.scale.service import CONTROLLERS, Trimtab, serving
+from benchmarks.scale.traffic import hpa_requests
+
+_ROUNDS = 2
+_BYTES_A_POD = 1024
+"""Well under what it takes to hold one."""
+
+
+async def run(board: Scoreboard, workloads: int) -> None:
+    """The first rounds let the allocators and Prometheus's windows fill."""
+    async with (
+        open_cluster(workloads) as cluster,
+        serving(cluster, *CONTROLLERS) as trimtab,
+        hpa_requests(cluster),
+    ):
+        before, after = [await _mib_after_rounds(cluster, trimtab) for _ in range(2)]
+    board.floor("churn_pods", cluster.replaced, at_least=2 * _ROUNDS * cluster.pods)
+    board.bound("churn_missized_pods", cluster.missized, under=1)
+    for name in CONTROLLERS:
+        board.bound(f"churn_{name}_mib", after[name], under=None)
+        kept = (after[name] - before[name]) * 2**20 / (_ROUNDS * cluster.pods)
+        board.bound(f"churn_{name}_bytes_a_pod", kept, under=_BYTES_A_POD)
+
+
+async def _mib_after_rounds(cluster: Cluster, trimtab: Trimtab) -> dict[str, float]:
+    await for_each(range(_ROUNDS * cluster.pods), lambda _: cluster.replace_a_pod())
+    return {name: family_mib(service.process, peak=False) for name, service in trimtab.services.items()}

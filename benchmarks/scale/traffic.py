@@ -1,0 +1,68 @@
+"""What a live cluster keeps asking of trimtab: HPAs' requests, and new pods."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from benchmarks.fleet import Workload
+from benchmarks.scale.cluster import Cluster
+from trimtab.sandbox.admin import Manifest
+from trimtab_core.kube.client import KubeError
+
+HPA_PERIOD = 15
+POD_LIFE_SECONDS = 3600
+
+
+@dataclass
+class Requests:
+    seconds: list[float] = field(default_factory=list)
+    failed: int = 0
+
+    @property
+    def p99_ms(self) -> float:
+        return 1000 * sorted(self.seconds)[int(0.99 * len(self.seconds))]
+
+
+@asynccontextmanager
+async def hpa_requests(cluster: Cluster) -> AsyncIterator[Requests]:
+    """Each workload's metric, once in the HPA's period, through the aggregator."""
+    kube, requests = cluster.sandbox.admin.kube.lane(), Requests()
+    workloads = itertools.cycle(cluster.workloads)
+
+    async def ask(each: Workload) -> None:
+        started = time.monotonic()
+        try:
+            items = (await kube.get(each.metric_path, Manifest))["items"]
+        except KubeError:
+            items = []
+        requests.seconds.append(time.monotonic() - started)
+        names = (item["describedObject"]["name"] for item in items)
+        requests.failed += {name.rpartition("-")[0] for name in names} != {f"{each.name}-{each.revision}"}
+
+    async with _at_a_rate(len(cluster.workloads) / HPA_PERIOD, lambda: ask(next(workloads))):
+        yield requests
+
+
+@asynccontextmanager
+async def turnover(cluster: Cluster) -> AsyncIterator[None]:
+    async with _at_a_rate(cluster.pods / POD_LIFE_SECONDS, cluster.replace_a_pod):
+        yield
+
+
+@asynccontextmanager
+async def _at_a_rate(per_second: float, work: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Work begins on time, whether or not the last has ended. On exit, what has begun is finished."""
+
+    async def begin_each() -> None:
+        started = time.monotonic()
+        for number in itertools.count():
+            await asyncio.sleep(started + number / per_second - time.monotonic())
+            tasks.create_task(work())
+
+    async with asyncio.TaskGroup() as tasks:
+        beginning = tasks.create_task(begin_each())
+        yield
+        beginning.cancel()
