@@ -20,6 +20,7 @@ class ManualClock(Clock):
     def __init__(self):
         self.time = 1_800_000_000.0
         self._timers = []
+        super().__init__()
 
     def now(self):
         return self.time
