@@ -46,7 +46,7 @@ class Credentials:
             return self._current
 
     def rejected(self, identity: Identity) -> None:
-        """The server answered 401, so fetch again at the next request, unless that has just been done."""
+        """After a 401 or an untrusted certificate: fetch again, unless that has just been done."""
         if self._current and self._current[0] is identity:
             self._expires = 0.0
 

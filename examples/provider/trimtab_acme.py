@@ -30,9 +30,8 @@ _ERRORS = {403: Refused, 404: Refused, 429: Throttled}
 
 
 class AcmeProvider:
-    def __init__(self, session: aiohttp.ClientSession, host: Host) -> None:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
-        self._host = host
 
     async def discover(self) -> Sequence[str]:
         return [pool["name"] for pool in await self._request("GET", "/pools") if "autoscale" in pool["tags"]]
@@ -69,7 +68,6 @@ class AcmeProvider:
         return pool
 
     async def _write(self, group: str, action: str, **body: object) -> None:
-        self._host.before_write()
         await self._request("POST", f"{_path(group)}/{action}", json=body)
 
     async def _request(self, method: str, path: str, **options: Any) -> Any:
@@ -90,5 +88,14 @@ def _path(group: str) -> str:
 async def connect(settings: Mapping[str, Any], host: Host) -> AsyncIterator[AcmeProvider]:
     if set(settings) != {"url"}:
         raise ProviderError("nodes.providers.acme takes one setting, url. Give it Acme's address")
-    async with aiohttp.ClientSession(settings["url"]) as session:
-        yield AcmeProvider(session, host)
+
+    async def once_connected(
+        _session: Any, _context: Any, sent: aiohttp.TraceRequestHeadersSentParams
+    ) -> None:
+        if sent.method != "GET":
+            host.before_write()
+
+    trace = aiohttp.TraceConfig()
+    trace.on_request_headers_sent.append(once_connected)
+    async with aiohttp.ClientSession(settings["url"], trace_configs=[trace]) as session:
+        yield AcmeProvider(session)

@@ -181,6 +181,8 @@ class Cloud:
 
     def _instancegroupmanagers_deleteinstances(self, path, query, body):
         group, given = self._group_of(path), body["instances"]
+        if earlier := self.request_ids.get(uuid.UUID(query["requestId"])):
+            return earlier
         if len(given) > 1000 or len({"/" in entry for entry in given}) != 1:
             raise ApiError(400, "invalid")
         members = {group.machines[name].get("instance", name): name for name in group.staying()}
@@ -190,7 +192,7 @@ class Cloud:
             if entry in members and not self.operation_error:
                 group.machines[members[entry]]["currentAction"] = "DELETING"
                 group.manager["targetSize"] -= 1
-        return self._operation(group)
+        return self.request_ids.setdefault(uuid.UUID(query["requestId"]), self._operation(group))
 
     def _operations_wait(self, path, query, body):
         finished = _find(self.operations, path.removesuffix("/wait"))

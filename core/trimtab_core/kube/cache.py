@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
@@ -22,8 +23,13 @@ log = structlog.get_logger()
 
 _PAGE_SIZE = 500
 _WATCH_SECONDS = 240
-_BACKOFF = Backoff()
+_WATCH_START_SECONDS = 7
+_SILENCE_SECONDS = 75  # the server sends a bookmark each minute
+_HEALTHY_SECONDS = 5
+_LONGEST_RETRY_AFTER = 8
+_BACKOFF = Backoff(max_seconds=2.0)
 _FORBIDDEN_BACKOFF = Backoff(1.0, 60.0)
+_RELIST = (410, 504)  # our version is too old; or too new, as after a restore of etcd
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_ITEM = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 
@@ -171,22 +177,33 @@ class WatchCache(Generic[T]):
     async def run(self) -> None:
         failures = 0
         while True:
-            started = self._clock.monotonic()
+            started, was_listed = self._clock.monotonic(), bool(self._version)
             try:
-                if not self._version:
+                if not was_listed:
                     await self._list()
                 await self._watch()
+                failure = None
             except KubeError as error:
-                self._failed(error)
-            # A watch that ends at once, even cleanly, must not be restarted in a tight loop.
-            failures = failures + 1 if self._clock.monotonic() - started < 5 or self.error else 0
-            if failures:
-                forbidden = self.error is not None and self.error.code == 403
-                await self._clock.sleep((_FORBIDDEN_BACKOFF if forbidden else _BACKOFF).delay(failures))
+                failure = error
+            was_healthy = self.error is None and self._clock.monotonic() - started >= _HEALTHY_SECONDS
+            # An API server that has restarted knows no old version, and the wait for it is over.
+            is_outdated = was_listed and failure is not None and failure.code in _RELIST
+            is_new = failure is not None and self.error is not None and failure.code != self.error.code
+            if failure:
+                self._failed(failure)
+            failures = 0 if was_healthy or is_outdated else 1 if is_new else failures + 1
+            if failures:  # a watch that ends at once, even cleanly, must not be restarted in a tight loop
+                await self._clock.sleep(self._delay(failures))
+
+    def _delay(self, failures: int) -> float:
+        # One that has worked before is more likely forbidden by a server that has yet to load its roles.
+        if self.error and self.error.code == 403 and not self.listed:
+            return _FORBIDDEN_BACKOFF.delay(failures)
+        asked = min(self.error.retry_after, _LONGEST_RETRY_AFTER) if self.error else 0
+        return max(asked, _BACKOFF.delay(failures))
 
     def _failed(self, error: KubeError) -> None:
-        # 410: our version is too old. 504: it is too new, as after a restore of etcd.
-        if error.code in (410, 504):
+        if error.code in _RELIST:
             self._version = ""
         elif str(error) != str(self.error):
             log.warning("cannot watch", resource=self.resource.qualified, error=str(error))
@@ -219,15 +236,17 @@ class WatchCache(Generic[T]):
             self._path,
             params={**self._params, **params, "resourceVersion": self._version},
             accept=_METADATA_ITEM if self._metadata_only else JSON,
-            timeout_seconds=seconds + 15,
+            timeout_seconds=_WATCH_START_SECONDS,
+            silence_seconds=_SILENCE_SECONDS,
         )
         async with self._kube.stream(request) as response:
             self.error = None
             unfinished = b""
-            async for chunk in response.content.iter_any():
-                *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for line in filter(None, lines):
-                    self._apply(line)
+            with suppress(TimeoutError):  # some servers send no bookmarks, so silence alone is no fault
+                async for chunk in response.content.iter_any():
+                    *lines, unfinished = (unfinished + chunk).split(b"\n")
+                    for line in filter(None, lines):
+                        self._apply(line)
 
     def _apply(self, line: bytes) -> None:
         try:

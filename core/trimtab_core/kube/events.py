@@ -41,7 +41,9 @@ class EventRecorder:
         self._clock = clock
         self._queue: asyncio.Queue[_Event] = asyncio.Queue(_CAPACITY)
         self._warned: ExpiringCache[_Event, bool] = ExpiringCache(clock, capacity=_CAPACITY)
-        self._sent: ExpiringCache[_Event, tuple[str, int]] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._sent: ExpiringCache[_Event, tuple[Metadata | None, int]] = ExpiringCache(
+            clock, capacity=_CAPACITY
+        )
 
     def normal(self, resource: Resource, subject: Metadata, reason: str, message: str) -> None:
         self._record(
@@ -72,11 +74,12 @@ class EventRecorder:
 
     async def _send(self, event: _Event) -> None:
         namespace, now = event.namespace or "default", format_time(self._clock.now())
-        name, count = self._sent.get(event) or ("", 0)
+        first, count = self._sent.get(event) or (None, 0)
         body: dict[str, object] = {"count": count + 1, "lastTimestamp": now}
-        if name:
-            self._sent.put(event, ("", 0), 0)  # if it has been deleted, the next one starts afresh
-            request = Request("PATCH", EVENTS.path(namespace, name), body)
+        if first:
+            self._sent.put(event, (None, 0), 0)  # if it has been deleted, the next one starts afresh
+            body["metadata"] = {"resourceVersion": first.resource_version}
+            request = Request("PATCH", EVENTS.path(namespace, first.name), body)
         else:
             body |= {
                 "metadata": {"generateName": f"{event.name[:200]}-"},
@@ -95,4 +98,4 @@ class EventRecorder:
             }
             request = Request("POST", EVENTS.path(namespace), body)
         stored = (await self._writer.report(request)).decode(MetadataOnly)
-        self._sent.put(event, (stored.metadata.name, count + 1), _FOLD_SECONDS)
+        self._sent.put(event, (stored.metadata, count + 1), _FOLD_SECONDS)

@@ -14,13 +14,15 @@ from typing import Any
 import structlog
 
 from trimtab_core.clock import Clock
-from trimtab_core.kube.client import KubeClient, KubeError, Request
+from trimtab_core.kube.client import KubeClient, KubeError, Request, Unanswered
 from trimtab_core.kube.objects import Metadata, Slim
 from trimtab_core.kube.resources import LEASES
 from trimtab_core.serving import background
 from trimtab_core.times import format_micro_time
 
 log = structlog.get_logger()
+
+_LONGEST_POLL_SECONDS = 0.5
 
 
 class _Spec(Slim, frozen=True):
@@ -49,6 +51,8 @@ class Lease:
         self._changed_at = 0.0
         self._deadline = -math.inf
         self._last_error = ""
+        self._poll_seconds = min(seconds / 15, _LONGEST_POLL_SECONDS)
+        self._unanswered_at: float | None = None
 
     def is_held(self) -> bool:
         return self._clock.monotonic() < self._deadline
@@ -58,7 +62,7 @@ class Lease:
         try:
             while True:
                 while not await self._claim():
-                    await self._clock.sleep(self._seconds / 15)
+                    await self._clock.sleep(self._poll_seconds)
                 log.info("leading", lease=self._name, identity=self._identity)
                 async with background(lead()):
                     await self._keep()
@@ -70,21 +74,21 @@ class Lease:
 
     async def _keep(self) -> None:
         while True:
-            await self._clock.sleep(self._seconds / 7.5)
+            await self._clock.sleep(self._poll_seconds if self._last_error else self._seconds / 7.5)
             # Past the deadline someone else may have led, so start again from saved state.
             if not self.is_held():
                 return
-            if not await self._claim() and self._record.spec.holder_identity != self._identity:
+            if not await self._claim(renewing=True) and self._record.spec.holder_identity != self._identity:
                 return
 
-    async def _claim(self) -> bool:
+    async def _claim(self, *, renewing: bool = False) -> bool:
         started = self._clock.monotonic()
         try:
             if not self.is_held() or self._last_error:
                 await self._read()
             spec = self._record.spec
-            expired = started - self._changed_at >= spec.lease_duration_seconds
-            if spec.holder_identity not in ("", self._identity) and not expired:
+            is_free = not spec.holder_identity or started - self._changed_at >= spec.lease_duration_seconds
+            if spec.holder_identity != self._identity and (renewing or not is_free):
                 return False
             await self._write(self._identity)
         except KubeError as error:
@@ -134,7 +138,15 @@ class Lease:
 
     async def _send(self, method: str, path: str, body: object = None) -> None:
         request = Request(method, path, body, timeout_seconds=self._seconds / 3)
-        record = (await self._kube.send(request)).decode(_Record)
+        try:
+            record = (await self._kube.send(request)).decode(_Record)
+        except Unanswered:
+            self._unanswered_at = self._clock.monotonic()
+            raise
+        # This is the process's heartbeat. If it hung and now works, other connections may be hanging still.
+        if self._unanswered_at is not None:
+            self._kube.hang_up(self._unanswered_at)
+            self._unanswered_at = None
         if record.metadata.resource_version != self._record.metadata.resource_version:
             self._changed_at = self._clock.monotonic()
         self._record = record

@@ -25,6 +25,7 @@ class Writer:
 
     async def report(self, request: Request) -> Reply:
         """Status and events, which Observe mode writes too."""
+        self.require_leadership()  # spares the queue and a connection
         return await self._kube.send(request, self.require_leadership)
 
     async def change(self, mode: Mode, request: Request) -> Reply:

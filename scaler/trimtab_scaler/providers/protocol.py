@@ -144,7 +144,8 @@ class Host:
     """What trimtab gives a provider beside its settings."""
 
     before_write: Callable[[], None] = lambda: None
-    """Call it just before each request that changes anything. It raises once this process no longer leads."""
+    """Call it just before each request that changes anything is sent, after signing in and connecting, and on
+    each retry. It raises once this process no longer leads."""
     kubeconfig: Path | None = None
     """As given to `trimtab serve`. None means $KUBECONFIG, ~/.kube/config, then the pod's account."""
     context: str | None = None

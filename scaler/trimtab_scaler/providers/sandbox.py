@@ -9,9 +9,10 @@ import msgspec
 from yarl import URL
 
 from trimtab_core.documents import Document, Model, validate
+from trimtab_core.guarding import GUARDING, guarded
 from trimtab_scaler.providers.protocol import GroupState, Host, ProviderError, Refused, Throttled
 
-_ERRORS = {404: Refused, 409: Refused, 429: Throttled}
+_ANSWER_SECONDS = 5
 
 
 class _Settings(Model):
@@ -40,15 +41,20 @@ class SandboxProvider:
         await self._write("cancel", group=group, count=count)
 
     async def _write(self, action: str, **arguments: object) -> None:
-        self._host.before_write()
-        await self._call(action, **arguments)
+        with guarded(self._host.before_write):
+            await self._call(action, **arguments)
 
     async def _call(self, action: str, **arguments: object) -> bytes:
         try:
             async with self._session.post(self._url / action, json=arguments) as response:
+                if response.status == 429:
+                    seconds = response.headers.get("Retry-After", "")
+                    raise Throttled(await response.text(), int(seconds) if seconds.isdecimal() else 1)
                 if response.status != 200:
-                    raise _ERRORS.get(response.status, ProviderError)(await response.text())
+                    raise (Refused if response.status in (404, 409) else ProviderError)(await response.text())
                 return await response.read()
+        except TimeoutError:
+            raise ProviderError(f"the sandbox's cloud gave no answer in {_ANSWER_SECONDS} s") from None
         except aiohttp.ClientError as error:
             raise ProviderError(f"cannot reach the sandbox's cloud: {error}") from None
 
@@ -56,5 +62,6 @@ class SandboxProvider:
 @asynccontextmanager
 async def connect(settings: Mapping[str, Any], host: Host) -> AsyncIterator[SandboxProvider]:
     url = validate(Document("nodes.providers.sandbox", settings), _Settings).url
-    async with aiohttp.ClientSession() as session:
+    timeout = aiohttp.ClientTimeout(total=_ANSWER_SECONDS)
+    async with aiohttp.ClientSession(timeout=timeout, trace_configs=[GUARDING]) as session:
         yield SandboxProvider(session, URL(url), host)

@@ -2,6 +2,7 @@ import pytest
 
 from tests.harness.azure_cloud import STOCK_OUT, ArmError
 from tests.harness.azure_server import fake_azure
+from tests.harness.guarding import ChecksOnceConnected
 from trimtab.providers import Fault, ProviderConformance, Truth
 
 
@@ -86,7 +87,7 @@ KINDS = {
 }
 
 
-class TestAzure(ProviderConformance):
+class TestAzure(ProviderConformance, ChecksOnceConnected):
     withdraws = False
 
     @pytest.fixture(params=KINDS)

@@ -2,12 +2,13 @@ import pytest
 
 from tests.harness.gce import GceRig, serve_google
 from tests.harness.gce_cloud import REGION
+from tests.harness.guarding import ChecksOnceConnected
 from trimtab.providers import Fault, ProviderConformance
 
 _NAMED = "a group lists each machine by name from the moment it is asked for"
 
 
-class TestGce(ProviderConformance):
+class TestGce(ProviderConformance, ChecksOnceConnected):
     impossible = {Fault.UNFILLED: _NAMED, Fault.LATE_LAUNCH: _NAMED}
     withdraws = False
 

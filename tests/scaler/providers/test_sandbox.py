@@ -3,6 +3,7 @@ from uuid import uuid4
 import pytest
 from aiohttp import web
 
+from tests.harness.guarding import ChecksOnceConnected
 from trimtab.providers import Fault, Host, InstanceState, NodeTemplate, ProviderConformance, Refused, Truth
 from trimtab.sandbox.cloud import Cloud, MachineGroup
 from trimtab.sandbox.manifests import manifest
@@ -78,7 +79,7 @@ async def rig():
         yield rig
 
 
-class TestSandbox(ProviderConformance):
+class TestSandbox(ProviderConformance, ChecksOnceConnected):
     impossible = {
         Fault.BROKEN_PAGE: "a group is one reply",
         Fault.STALE_LISTING: "every reply comes from the one copy",

@@ -11,6 +11,7 @@ from botocore.parsers import ResponseParserError
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import shorten
+from trimtab_core.guarding import guarded
 from trimtab_scaler.providers.aws.clients import SERVICES, Clients
 from trimtab_scaler.providers.protocol import ProviderError, Refused, Throttled
 
@@ -72,10 +73,8 @@ class Api:
 
     async def _call(self, action: str, parameters: dict[str, Any], *, writes: bool) -> Reply:
         service, _, operation = action.partition(":")
-        with _translated(action, writes=writes):
+        with guarded(self._before_write if writes else None), _translated(action, writes=writes):
             client = await self._clients.get(service)
-            if writes:
-                self._before_write()
             reply: Reply = await getattr(client, xform_name(operation))(**parameters)
             return reply
 

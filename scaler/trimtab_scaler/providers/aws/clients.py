@@ -7,10 +7,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from aiobotocore.config import AioConfig
+from aiobotocore.httpsession import AIOHTTPSession
 from aiobotocore.session import AioSession
 from botocore.exceptions import BotoCoreError, NoCredentialsError
 from botocore.parsers import create_parser
 
+from trimtab_core.guarding import GUARDING
 from trimtab_scaler.providers.protocol import ProviderError
 
 SERVICES = ("autoscaling", "ec2", "eks")
@@ -30,6 +32,16 @@ class _ThreadedParsers:
     create_parser = _ThreadedParser
 
 
+class _GuardedHttp(AIOHTTPSession):  # type: ignore[misc]
+    """The SDK takes no aiohttp session, nor options for the one that it makes."""
+
+    async def _get_session(self, proxy_url: str | None) -> Any:
+        session = await super()._get_session(proxy_url)
+        if GUARDING not in session.trace_configs:
+            session.trace_configs.append(GUARDING)
+        return session
+
+
 class Clients:
     def __init__(self, session: Any, stack: AsyncExitStack) -> None:
         self.region: str = session.get_config_variable("region")
@@ -45,7 +57,12 @@ class Clients:
                 if await self._session.get_credentials() is None:
                     raise NoCredentialsError
                 # The SDK must not repeat a write: a second termination could lower the target twice.
-                config = AioConfig(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=15)
+                config = AioConfig(
+                    retries={"total_max_attempts": 1},
+                    connect_timeout=5,
+                    read_timeout=15,
+                    http_session_cls=_GuardedHttp,
+                )
                 client = self._session.create_client(service, config=config)
                 self._open[service] = await self._stack.enter_async_context(client)
         return self._open[service]

@@ -18,6 +18,7 @@ from azure.mgmt.compute.aio import ComputeManagementClient
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import shorten
+from trimtab_core.guarding import Guard, guarded
 from trimtab_core.http_errors import cause_of
 from trimtab_scaler.providers.azure import limits, replies
 from trimtab_scaler.providers.azure.limits import Limit, Limits
@@ -50,7 +51,10 @@ class Listing:
 
 
 class Api:
-    def __init__(self, client: ComputeManagementClient, settings: Settings, clock: Clock) -> None:
+    def __init__(
+        self, client: ComputeManagementClient, settings: Settings, clock: Clock, before_write: Guard
+    ) -> None:
+        self._before_write = before_write
         self._client = client
         self._limits = Limits(clock)
         self._resource_group = settings.resource_group
@@ -116,7 +120,10 @@ class Api:
         """Only if the set is still as it was read. Gives the address of the operation that this starts."""
         sku = models.Sku(name=scale_set.sku.name, tier=scale_set.sku.tier, capacity=capacity)
         answers: list[PipelineResponse[Any, Any]] = []
-        with self._doing(f"grow {scale_set.name}", limits.UPDATES, scale_set.name):
+        with (
+            guarded(self._before_write),
+            self._doing(f"grow {scale_set.name}", limits.UPDATES, scale_set.name),
+        ):
             self._limits.spend(limits.UPDATES, scale_set.name)
             await self._client.virtual_machine_scale_sets.begin_update(
                 self._resource_group,
@@ -131,7 +138,7 @@ class Api:
         return _on_our_endpoint(link) if link else None
 
     async def delete(self, name: str, instance_ids: list[str]) -> None:
-        with self._doing(f"delete from {name}", limits.DELETES, name):
+        with guarded(self._before_write), self._doing(f"delete from {name}", limits.DELETES, name):
             self._limits.spend(limits.DELETES, name)
             await self._client.virtual_machine_scale_sets.begin_delete_instances(
                 self._resource_group,

@@ -1,13 +1,13 @@
 """From settings to a signed-in client."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
 import aiohttp
 from azure.core.credentials_async import AsyncTokenCredential
-from azure.core.pipeline import PipelineRequest, policies
+from azure.core.pipeline import policies
 from azure.core.pipeline.transport import AioHttpTransport
 from azure.identity.aio import EnvironmentCredential, ManagedIdentityCredential, WorkloadIdentityCredential
 from azure.mgmt.compute.aio import ComputeManagementClient
@@ -16,6 +16,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.documents import Document, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.files import read_file
+from trimtab_core.guarding import GUARDING
 from trimtab_core.tls import client_context
 from trimtab_scaler.providers.azure.api import Api
 from trimtab_scaler.providers.azure.provider import AzureProvider
@@ -34,7 +35,7 @@ async def connect(
     connector = aiohttp.TCPConnector(ssl=client_context(authority=authority) if authority else True)
     # The SDK's own session would inflate a listing of many megabytes in one step.
     async with aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), trust_env=True
+        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), trust_env=True, trace_configs=[GUARDING]
     ) as session:
         transport = AioHttpTransport(
             session=session, session_owner=False, connection_timeout=10, read_timeout=60
@@ -46,24 +47,12 @@ async def connect(
             policies.RequestIdPolicy(),
             policies.UserAgentPolicy(user_agent="trimtab"),
             policies.AsyncBearerTokenCredentialPolicy(credential, f"{checked.endpoint}/.default"),
-            _BeforeWrite(host.before_write),
             policies.CustomHookPolicy(),
         ]
         client = ComputeManagementClient(
             credential, checked.subscription_id, checked.endpoint, transport=transport, policies=pipeline
         )
-        yield AzureProvider(Api(client, checked, clock), checked, clock)
-
-
-class _BeforeWrite(policies.SansIOHTTPPolicy[Any, Any]):
-    """It follows signing in, which can take long enough for a Lease to lapse."""
-
-    def __init__(self, check: Callable[[], None]) -> None:
-        self._check = check
-
-    def on_request(self, request: PipelineRequest[Any]) -> None:
-        if request.http_request.method != "GET":
-            self._check()
+        yield AzureProvider(Api(client, checked, clock, host.before_write), checked, clock)
 
 
 def _credential(settings: Settings, transport: AioHttpTransport) -> AsyncTokenCredential:

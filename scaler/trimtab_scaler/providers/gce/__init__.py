@@ -8,6 +8,7 @@ import aiohttp
 
 from trimtab_core.clock import Clock
 from trimtab_core.documents import Document, validate
+from trimtab_core.guarding import GUARDING
 from trimtab_scaler.providers.gce.api import Api
 from trimtab_scaler.providers.gce.credentials import DefaultCredentials
 from trimtab_scaler.providers.gce.provider import GceProvider
@@ -21,7 +22,7 @@ async def connect(
 ) -> AsyncIterator[GceProvider]:
     checked = validate(Document("nodes.providers.gce", settings), Settings)
     credentials = DefaultCredentials()
-    async with aiohttp.ClientSession(trust_env=True) as session:
+    async with aiohttp.ClientSession(trust_env=True, trace_configs=[GUARDING]) as session:
         compute = Api(session, credentials, f"{checked.compute_endpoint}/compute/v1", host)
         container = Api(session, credentials, f"{checked.container_endpoint}/v1", host)
         yield GceProvider(checked, compute, container, clock or Clock())

@@ -9,6 +9,7 @@ import msgspec
 from yarl import URL
 
 from trimtab_core.errors import shorten
+from trimtab_core.guarding import guarded
 from trimtab_core.http_errors import cause_of
 from trimtab_scaler.providers.gce.credentials import DefaultCredentials
 from trimtab_scaler.providers.gce.messages import Error, ErrorReply, Message, Operation, Page
@@ -51,7 +52,8 @@ class Api:
 
     async def change(self, group: Group, action: str, body: object, **query: str) -> Operation:
         """Returns the finished operation, which may carry an error."""
-        operation = await self._send("POST", f"{group.id}/{action}", Operation, query, body)
+        with guarded(self._host.before_write):
+            operation = await self._send("POST", f"{group.id}/{action}", Operation, query, body)
         wait = f"projects/{group.project}/{group.scope}/operations/{operation.name}/wait"
         try:
             async with asyncio.timeout(OPERATION_SECONDS):
@@ -67,8 +69,6 @@ class Api:
         self, method: str, path: str, reply: type[M], query: Mapping[str, str], change: object = None
     ) -> M:
         headers = await self._credentials.headers()
-        if change is not None:
-            self._host.before_write()
         try:
             async with self._session.request(
                 method,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from uuid import NAMESPACE_URL, uuid5
+from uuid import NAMESPACE_URL, uuid4, uuid5
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import shorten
@@ -38,6 +38,8 @@ class GceProvider:
         self._blueprints = Blueprints(compute, clock)
         self._reported: dict[Group, Mapping[str, InstanceState]] = {}
         """What `describe` last said of each machine."""
+        self._unsettled: dict[Group, tuple[Sequence[str], str]] = {}
+        """The machines and the request id of a deletion whose end was not seen."""
 
     async def discover(self) -> Sequence[str]:
         groups = {*await self._pools.recent(), *await groups_by_prefix(self._settings, self._compute)}
@@ -123,9 +125,14 @@ class GceProvider:
         urls = [machine.instance for machine in machines if machine.instance]
         names = [machine.name for machine in machines if not machine.instance]
         for batch in (kind[at : at + BATCH] for kind in (urls, names) for at in range(0, len(kind), BATCH)):
-            operation = await self._compute.change(
-                group, "deleteInstances", {"instances": batch, "skipInstancesOnValidationError": True}
-            )
+            # Google answers a known id with its first operation, so a try after a failure needs a new one.
+            last, request_id = self._unsettled.get(group, ((), ""))
+            if last != batch:
+                request_id = str(uuid4())
+                self._unsettled[group] = batch, request_id
+            body = {"instances": batch, "skipInstancesOnValidationError": True}
+            operation = await self._compute.change(group, "deleteInstances", body, requestId=request_id)
+            self._unsettled.pop(group, None)
             if operation.error is None:
                 continue
             if any("RATE" in cause.code.split("_") for cause in operation.error.errors):
