@@ -1,5 +1,7 @@
 """Carrying a step out, and asking a disruption budget first."""
 
+import math
+
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import STRATEGIC_MERGE, Request
@@ -22,13 +24,21 @@ class Actuator:
         self._settle_seconds = settle_seconds
         self._restarts: dict[str, tuple[Key, float]] = {}
         """By namespace, the last Sizer to be allowed a restart, and until when others wait for it."""
+        self._inherited_until = -math.inf
+
+    def take_over(self) -> None:
+        """Whose turn it was is not saved, so a new leader waits one out."""
+        self._inherited_until = self._clock.monotonic() + self._settle_seconds
 
     async def ask_budget(self, sizer: Key, pod: SizedPod, *, restarts: bool) -> None:
         """Raises what an eviction would. A budget learns of a restart only once the pod is unready, and may
         cover several workloads, so a namespace's Sizers take turns."""
         namespace = pod.metadata.namespace
-        await evict(self._writer, Mode.ACTIVE, pod.metadata, dry_run=True)
+        if not await evict(self._writer, Mode.ACTIVE, pod.metadata, dry_run=True):
+            raise NotYet("the pod or its budget has just changed")
         now = self._clock.monotonic()
+        if now < self._inherited_until:
+            raise NotYet("the last leader may have just restarted a pod")
         self._restarts = {name: turn for name, turn in self._restarts.items() if turn[1] > now}
         holder, _ = self._restarts.get(namespace, (sizer, 0))
         if holder != sizer:

@@ -100,6 +100,7 @@ class SizingRole:
         await self._leadership.run(self._lead)
 
     async def _lead(self) -> None:
+        self._surroundings.actuator.take_over()
         try:
             async with background(self._historian.run()):
                 await self._runner.run(map(key_of, self.caches.sizers.values()))

@@ -191,6 +191,9 @@ class Tracker:
 
     async def _take(self, stored: Stored, step: Step, now: float) -> None:
         if step.resize:
+            # A budget's consent books nothing, and saving the status may have taken long.
+            if step.is_disruptive and await self._ask_budget(step):
+                return
             if await self._resize(step.pod, step.resize, now):
                 self._done.append(change := changes.resized(step.pod, step.resize, now))
                 self._announce(stored, change)
