@@ -105,6 +105,22 @@ async def test_a_pause_a_cordon_and_a_deleted_group_each_undo_a_drain(sandbox, a
     assert (group.ended, len(set(pool.ready()))) == ([], 3)
 
 
+async def test_a_deletion_on_its_way_keeps_the_node_closed_though_its_group_is_deleted(
+    sandbox, admin, pool, monkeypatch
+):
+    async with nodes_role(sandbox) as service:
+        group = await pool.add("a", minSize=1)
+        await eventually(pool.nodes, bool)
+        with monkeypatch.context() as patch:
+            on_its_way = []
+            patch.setattr(type(group), "delete", lambda _group, machines: on_its_way.extend(machines))
+            await pool.change("a", minSize=0)
+            await eventually(lambda: on_its_way, bool)
+            await admin.delete("nodegroups", "", pool.name("a"))
+            await more_passes(service)
+            assert await pool.closed() == [pool.name("a-1")]
+
+
 async def test_no_pod_is_evicted_from_a_node_whose_last_pod_would_be_refused(sandbox, admin, namespace, pool):
     rules = [
         {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}

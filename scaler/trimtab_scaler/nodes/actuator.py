@@ -1,5 +1,6 @@
 """Carrying out one group's plan, whose status has been saved."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,8 +19,9 @@ from trimtab_core.kube.resources import NODES, PODS
 from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
 from trimtab_core.words import counted
+from trimtab_scaler.nodes.closures import Closures
 from trimtab_scaler.nodes.clouds import Clouds
-from trimtab_scaler.nodes.markers import Mark, mark_of, marking, why_kept
+from trimtab_scaler.nodes.markers import Mark, dooming, mark_of, marking, why_kept
 from trimtab_scaler.nodes.metrics import NodeMetrics
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.outcomes import launch_accepted, launch_refused, removal_failed
@@ -30,6 +32,8 @@ from trimtab_scaler.resources.node_group import KEPT, NODE_GROUPS, LaunchStatus
 
 log = structlog.get_logger()
 
+_LONGEST_SETTLING_SECONDS = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Actuator:
@@ -39,6 +43,7 @@ class Actuator:
     clouds: Clouds
     records: Records
     nodes: WatchCache[Node]
+    closures: Closures
     policy: Policy
     clock: Clock
     metrics: NodeMetrics
@@ -71,16 +76,29 @@ class Actuator:
                 else:
                     log.info("the plan is out of date", node_group=group.name, error=str(error))
 
-    async def mark(self, node: Node, mark: Mark | None, mode: Mode = Mode.ACTIVE) -> None:
-        request = Request("PATCH", NODES.path(name=node.name), marking(node, mark, self.clock.now()))
+    async def release(self, nodes: Sequence[Node]) -> None:
+        """Lifts the taints of nodes that are in no group. One that fails holds up no other."""
+        for node in nodes:
+            try:
+                await self._mark(node, None)
+            except KubeError as error:
+                if error.code not in (404, 409):
+                    self.events.warning(NODES, node.metadata, "StepFailed", f"{error}. Trying again")
+                if error.code == 0:  # each of the rest could take as long
+                    raise
+
+    async def _mark(self, node: Node, mark: Mark | None, mode: Mode = Mode.ACTIVE) -> None:
         # Undoing our own taint is right in any mode.
-        reply = await self.writer.change(mode if mark else Mode.ACTIVE, request)
+        await self._patch(node, marking(node, mark, self.clock.now()), mode if mark else Mode.ACTIVE)
+
+    async def _patch(self, node: Node, patch: object, mode: Mode) -> None:
+        reply = await self.writer.change(mode, Request("PATCH", NODES.path(name=node.name), patch))
         self.nodes.wrote(reply.decode(Node))
 
     async def _mark_for(self, group: Record, node: Node, mark: Mark | None) -> None:
         if mark:  # a slow launch may have come first, and the group have been released since
             self.records.require_unchanged(group)
-        await self.mark(node, mark, group.spec.mode)
+        await self._mark(node, mark, group.spec.mode)
 
     async def _grow(
         self, group: Record, launch: LaunchStatus, reason: str, helped: Sequence[Metadata]
@@ -142,7 +160,15 @@ class Actuator:
         return is_evicted
 
     async def _delete(self, group: Record, planned: Sequence[Node]) -> None:
-        nodes = [node for node in planned if await self._is_safe_to_delete(node)]
+        doomed = [node for node in planned if await self._doom(group, node)]
+        # Last, and all at once, so that a pod has the least time to slip in.
+        residents = await asyncio.gather(*map(self._pods_on, doomed))
+        now = self.clock.now()
+        nodes = [
+            node
+            for node, pods in zip(doomed, residents, strict=True)
+            if not any(pod.needs_its_node and not pod.is_overdue(now) for pod in pods)
+        ]
         if not nodes:
             return
         try:
@@ -153,14 +179,19 @@ class Actuator:
         else:
             self.metrics.count(group, "down")
 
-    async def _is_safe_to_delete(self, planned: Node) -> bool:
-        """The watches may lag, and this cannot be undone, so it asks the API server itself."""
+    async def _doom(self, group: Record, planned: Node) -> bool:
+        """The watches may lag, and a deletion cannot be undone, so it asks the API server itself."""
+        unsettled = self.policy.settle_seconds - self.closures.seconds(planned)
+        if unsettled > _LONGEST_SETTLING_SECONDS:
+            return False
+        await self.clock.sleep(max(0, unsettled))
         node = await self.kube.get(NODES.path(name=planned.name), Node)
         is_same = (node.metadata.uid, node.machine) == (planned.metadata.uid, planned.machine)
-        if not is_same or mark_of(node)[0] is not Mark.REMOVING or why_kept(node):
+        if not is_same or mark_of(node) != mark_of(planned) or why_kept(node):
             return False
-        now = self.clock.now()
-        return not any(pod.needs_its_node and not pod.is_overdue(now) for pod in await self._pods_on(node))
+        self.records.require_unchanged(group)
+        await self._patch(node, dooming(node, self.clock.now()), group.spec.mode)
+        return True
 
     async def _discard(self, group: Record, instances: Sequence[Instance]) -> None:
         # One of them may have joined at the last moment.

@@ -10,14 +10,16 @@ import structlog
 from trimtab_core.backoff import Backoff
 from trimtab_core.clock import Clock
 from trimtab_core.kube.writer import NotLeading
-from trimtab_scaler.providers.protocol import CloudProvider, GroupState, ProviderError, Throttled
+from trimtab_scaler.providers.protocol import CloudProvider, GroupState, ProviderError, Refused, Throttled
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 _CALL_SECONDS = 20
 _LONGEST_THROTTLE_SECONDS = 900
-_RETRY = Backoff(2.0, 60.0)
+_RETRY = Backoff(1.0, 4.0)
+_RETRY_IN_VAIN = Backoff(2.0, 60.0)
+"""For a call that the cloud has refused, or that achieves nothing."""
 _NEVER = float("-inf")
 
 
@@ -85,7 +87,8 @@ class Clouds:
         failures = listing.failures
         count = failures.get(kind, (0, _NEVER))[0] + 1
         asked = min(error.retry_after, _LONGEST_THROTTLE_SECONDS) if isinstance(error, Throttled) else 0
-        failures[kind] = count, self._clock.monotonic() + max(asked, _RETRY.delay(count))
+        retry = _RETRY_IN_VAIN if error is None or isinstance(error, Refused) else _RETRY
+        failures[kind] = count, self._clock.monotonic() + max(asked, retry.delay(count))
 
     async def change(
         self, address: Address, kind: str, action: Callable[[CloudProvider], Awaitable[None]]
@@ -102,7 +105,8 @@ class Clouds:
             self._hold_off(listing, kind, error)
             raise
         finally:
-            listing.changed_at = self._clock.monotonic()
+            # Looked up again, since the NodeGroup may have been deleted and made anew meanwhile.
+            self._listings.get(address, listing).changed_at = self._clock.monotonic()
 
     def keep_only(self, addresses: Set[Address]) -> Set[Address]:
         """Gives those that are new."""

@@ -18,7 +18,7 @@ from trimtab_scaler.nodes.growing.purchase import buy, buy_to_minimum
 from trimtab_scaler.nodes.growing.upcoming import missing_their_zone, seat
 from trimtab_scaler.nodes.growing.waiting import Outcome, waiting_pods
 from trimtab_scaler.nodes.launches import UNFILLED
-from trimtab_scaler.nodes.markers import Mark, mark_of
+from trimtab_scaler.nodes.markers import Mark, mark_of, may_be_ending
 from trimtab_scaler.nodes.objects import Node
 from trimtab_scaler.nodes.scheduling.board import Batch
 from trimtab_scaler.nodes.shrinking import review
@@ -71,7 +71,11 @@ def decide(groups: Sequence[Group], cluster: Cluster, policy: Policy, now: float
 
     plans = {c.name: _plan_group(work, c, growth.get(c, _Growth()), statuses[c], token) for c in censuses}
     claimed = work.verdicts.keys() | {node.name for census in censuses for node in census.members}
-    strays = [node for node in simulation.nodes if mark_of(node)[0] and node.name not in claimed]
+    strays = [
+        node
+        for node in simulation.nodes
+        if mark_of(node)[0] and node.name not in claimed and not may_be_ending(node, now)
+    ]
     return Plan(plans, strays, unhelped, dict(outcome.examples), work.wants_memory)
 
 

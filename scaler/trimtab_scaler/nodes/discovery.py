@@ -4,8 +4,6 @@ import re
 import zlib
 from collections.abc import Collection
 
-import structlog
-
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import Request
@@ -16,8 +14,6 @@ from trimtab_scaler.nodes.priorities import short_name
 from trimtab_scaler.resources.node_group import DISCOVERED, NODE_GROUPS
 from trimtab_scaler.resources.pause import RELEASED, WITH_THE_REST
 from trimtab_scaler.resources.stored import Stored
-
-log = structlog.get_logger()
 
 
 def name_for(provider: str, group: str, taken: Collection[str]) -> str:
@@ -53,8 +49,11 @@ async def discover(provider: str, clouds: Clouds, groups: WatchCache[Stored], wr
         ):  # one that a person has edited is theirs
             options = {"preconditions": {"uid": metadata.uid, "resourceVersion": metadata.resource_version}}
             requests.append(Request("DELETE", NODE_GROUPS.path(name=metadata.name), options))
+    failure = None
     for request in requests:
         try:
             await writer.report(request)
         except TrimtabError as error:
-            log.warning("cannot record a discovered group", provider=provider, error=str(error))
+            failure = error
+    if failure:
+        raise failure

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from trimtab_core.times import format_duration, to_datetime
 from trimtab_scaler.nodes.cluster import Cluster
+from trimtab_scaler.nodes.markers import LISTING_LAG_SECONDS
 from trimtab_scaler.nodes.objects import Node
 from trimtab_scaler.nodes.outcomes import backed_off, is_backed_off, remembered
 from trimtab_scaler.nodes.state import Group, Policy
@@ -20,7 +21,6 @@ from trimtab_scaler.resources.node_group import (
 )
 
 UNFILLED = "(no instance yet)"
-LISTING_LAG_SECONDS = 120
 _CLOCK_SLACK_SECONDS = 60
 FORGET_SECONDS = 3 * 3600
 
@@ -74,6 +74,7 @@ def follow_launches(
     fresh = [each for each in failed + lost if each.id in awaited and not awaited[each.id].failed]
     awaited |= {each.id: awaited[each.id].model_copy(update={"failed": True}) for each in fresh}
 
+    is_unseen = launch is not None and now - launch.time.timestamp() >= LISTING_LAG_SECONDS
     reason = _newly_overdue(duds, back_off, policy, now)
     if fresh and fresh[0].state is InstanceState.FAILED:
         reason = f"a machine failed to start: {fresh[0].error}"
@@ -81,15 +82,12 @@ def follow_launches(
         reason = cloud.failure.message
     elif fresh or UNFILLED in overdue:
         reason = f"machines did not join within {format_duration(policy.provision_seconds)}"
-    elif (
-        launch
-        and now - launch.time.timestamp() >= LISTING_LAG_SECONDS
-        and not (launch.accepted and group.problem)
-    ):
+    elif is_unseen and not group.problem:
         reason = "the provider never showed the last launch"
     if reason:
         back_off = backed_off(back_off, reason, policy, now)
-    if is_backed_off(back_off, now):
+    # A provider that is down is passed over anyway. A back-off would only outlast the outage.
+    if is_backed_off(back_off, now) or (is_unseen and launch and not launch.accepted):
         launch, size, unfilled, abandoned = None, cloud.target_size, 0, max(0, cloud.target_size - len(live))
         awaited.pop(UNFILLED, None)
     upcoming = unfilled + len(booting) - len(late)

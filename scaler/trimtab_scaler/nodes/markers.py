@@ -17,6 +17,12 @@ class Mark(Enum):
         return Taint(*self.value, str(int(now)))
 
 
+DELETING = "trimtab.dev/deleting"
+"""The Unix time at which the provider was last told to delete the node's machine. It is on the Node because
+the NodeGroup may be deleted, and the machine must stay closed to pods all the same."""
+LISTING_LAG_SECONDS = 120
+"""After this long, a cloud's listing shows every call that has taken effect."""
+
 _MARKS = {mark.taint().key: mark for mark in Mark}
 _STARTUP_TAINTS = (
     "node.kubernetes.io/not-ready",
@@ -44,7 +50,28 @@ def marking(node: Node, mark: Mark | None, now: float = 0) -> dict[str, object]:
     """The patch that leaves the node with this mark, or with none."""
     taints = (*unmarked_taints(node), *([mark.taint(now)] if mark else []))
     # A merge patch replaces the whole list; the version keeps it from dropping another's new taint.
-    return {"metadata": {"resourceVersion": node.metadata.resource_version}, "spec": {"taints": taints}}
+    metadata = {"resourceVersion": node.metadata.resource_version, "annotations": {DELETING: None}}
+    return {"metadata": metadata, "spec": {"taints": taints}}
+
+
+def dooming(node: Node, now: float) -> dict[str, object]:
+    """The patch that precedes a deletion. Of it and one that lifts the taint, only the first succeeds."""
+    annotations = {DELETING: str(int(now))}
+    return {"metadata": {"resourceVersion": node.metadata.resource_version, "annotations": annotations}}
+
+
+def doomed_at(node: Node, now: float) -> float | None:
+    """A time that has yet to come is not ours, and holds nothing."""
+    text = node.metadata.annotations.get(DELETING, "")
+    is_ours = (
+        text.isdecimal() and float(text) < now + LISTING_LAG_SECONDS and mark_of(node)[0] is Mark.REMOVING
+    )
+    return float(text) if is_ours else None
+
+
+def may_be_ending(node: Node, now: float) -> bool:
+    since = doomed_at(node, now)
+    return since is not None and now - since < LISTING_LAG_SECONDS
 
 
 def lasting_taints(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:

@@ -17,7 +17,7 @@ from trimtab_scaler.nodes.clouds import Address
 from trimtab_scaler.nodes.state import READY
 from trimtab_scaler.resources.autoscaler import REFRESH
 from trimtab_scaler.resources.conditions import Finding, fit_message, stamp
-from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec, NodeGroupStatus, RemovalPhase
+from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec, NodeGroupStatus
 from trimtab_scaler.resources.stored import Stored, wishes_changed
 from trimtab_scaler.resources.storing import write_status
 
@@ -77,7 +77,7 @@ class Records:
             "state": reason,
             "summary": fit_message(message),
             "refreshed": stored.metadata.annotations.get(REFRESH),
-            "removals": tuple(each for each in previous.removals if each.phase is RemovalPhase.DELETING),
+            "removals": (),
             "nodes": (),
             "waiting": (),
             "expected": (),
@@ -113,15 +113,9 @@ class Records:
                 if error.code != 409 or attempt == _ATTEMPTS:
                     raise
 
-    def is_deleting(self, node: str) -> bool:
-        """Also by a NodeGroup that has been set aside."""
-        removals = (each for stored in self.cache.values() for each in stored.status.get("removals", ()))
-        return any(
-            (each.get("node"), each.get("phase")) == (node, RemovalPhase.DELETING) for each in removals
-        )
-
     def require_unchanged(self, record: Record) -> None:
         """A pause takes effect between one eviction and the next."""
+        self.cache.require_current()
         now = self.cache.get("", record.name)
         if now is None or wishes_changed(_unrefreshed(record.stored), _unrefreshed(now)):
             raise TrimtabError("the NodeGroup has changed since the plan was made")

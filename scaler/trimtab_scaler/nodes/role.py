@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import structlog
 
+from trimtab_core.backoff import Backoff
 from trimtab_core.errors import TrimtabError
+from trimtab_core.kube.cache import first_fault
 from trimtab_core.kube.objects import Metadata
 from trimtab_core.kube.resources import PODS
 from trimtab_core.prometheus.client import PrometheusClient
@@ -15,6 +17,7 @@ from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
 from trimtab_core.serving import background
 from trimtab_scaler.nodes.actuator import Actuator
+from trimtab_scaler.nodes.closures import Closures
 from trimtab_scaler.nodes.clouds import Clouds
 from trimtab_scaler.nodes.cluster_autoscaler import ClusterAutoscaler
 from trimtab_scaler.nodes.discovery import discover
@@ -25,7 +28,7 @@ from trimtab_scaler.nodes.observer import Observer
 from trimtab_scaler.nodes.records import Record, Records
 from trimtab_scaler.nodes.state import Group, GroupPlan, Plan, Policy
 from trimtab_scaler.nodes.usage import MemoryUsage
-from trimtab_scaler.providers.protocol import CloudProvider
+from trimtab_scaler.providers.protocol import CloudProvider, Throttled
 from trimtab_scaler.resources.node_group import KEPT, NODE_GROUPS
 from trimtab_scaler.resources.stored import Stored, wishes_changed
 from trimtab_scaler.resources.storing import unready_reason
@@ -37,6 +40,8 @@ _CLUSTER = "cluster"
 _LULL, _LONGEST_GATHERING = 0.2, 0.75
 _DISCOVERY, _MEASUREMENT = 30, 30
 _SLOWEST_SECONDS = 10
+_DISCOVERY_RETRY_SECONDS = 5
+_LONGEST_BACKLOG_SECONDS = 60
 _REST = 4
 """With nothing to do, a pass is followed by a rest of this many times its length."""
 
@@ -61,7 +66,9 @@ class NodesRole:
         kube, clock, period = runtime.kube, runtime.clock, options.period_seconds
         writer, events = leadership.writer, leadership.events
         self._clock, self._leadership, self._policy, self._period = clock, leadership, options.policy, period
-        self._passes: Runner[str] = Runner("nodes", self._pass, clock=clock, metrics=runtime.runner_metrics)
+        self._passes: Runner[str] = Runner(
+            "nodes", self._pass, clock=clock, metrics=runtime.runner_metrics, backoff=Backoff(max_seconds=2)
+        )
         self._discoveries: Runner[str] = Runner(
             "discovery", self._discover, clock=clock, metrics=runtime.runner_metrics
         )
@@ -71,13 +78,24 @@ class NodesRole:
         self._usage = MemoryUsage(prometheus, options.memory_query, clock, _MEASUREMENT * period)
         rival = ClusterAutoscaler(kube, clock, options.cluster_autoscaler_namespace)
         self._observer = Observer(self._records, self._clouds, rival, events, clock, period)
-        nodes = self._mirror.nodes
+        nodes, closures = self._mirror.nodes, Closures(clock)
+        nodes.subscribe(closures.note)
         self._metrics = NodeMetrics(nodes, self._mirror.pods, clock)
         runtime.exposition.add(FAMILIES, self._metrics.series)
         self._actuator = Actuator(
-            kube, writer, events, self._clouds, self._records, nodes, options.policy, clock, self._metrics
+            kube,
+            writer,
+            events,
+            self._clouds,
+            self._records,
+            nodes,
+            closures,
+            options.policy,
+            clock,
+            self._metrics,
         )
         self._caches = [self._records.cache, *rival.caches]
+        self._planned_at = clock.monotonic()
         self._acting: set[str] = set()
         self._turn = asyncio.Lock()
         self._tasks: asyncio.TaskGroup | None = None
@@ -126,6 +144,7 @@ class NodesRole:
             await discover(provider, self._clouds, self._records.cache, self._leadership.writer)
         except TrimtabError as error:
             log.warning("cannot discover groups", provider=provider, error=str(error))
+            return max(_DISCOVERY_RETRY_SECONDS, error.retry_after if isinstance(error, Throttled) else 0)
         return _DISCOVERY * self._period
 
     async def _pass(self, _key: str) -> float:
@@ -137,10 +156,13 @@ class NodesRole:
                 return wait
             self._burst = None
         busy = set(self._acting)
+        if started - self._planned_at > _LONGEST_BACKLOG_SECONDS and self._fault:
+            await self._mirror.stop()  # or the changes that await the planner would pile up without end
         observed = await self._observer.observe()
         self._require_current()
         plan = await self._mirror.plan([group for _, group in observed], self._policy, self._usage.answer)
         self._require_current()  # a watch may have broken while the changes were sent
+        self._planned_at = self._clock.monotonic()
         self._metrics.planned(observed, plan)
         if plan.wants_memory:
             self._usage.want()
@@ -149,8 +171,7 @@ class NodesRole:
         await asyncio.gather(*(self._apply(record, group, plan, started) for record, group in idle))
         for pod, message in plan.unhelped:
             self._leadership.events.warning(PODS, pod, "NotTriggerScaleUp", message)
-        for node in (node for node in plan.unmark if not self._records.is_deleting(node.name)):
-            await self._actuator.mark(node, None)
+        await self._actuator.release(plan.unmark)
         is_quiet = not any(
             each.acts or each.status.removals or each.status.upcoming_nodes for each in plan.groups.values()
         )
@@ -158,9 +179,13 @@ class NodesRole:
             self._period, min(_REST * (self._clock.monotonic() - started), _SLOWEST_SECONDS) * is_quiet
         )
 
+    @property
+    def _fault(self) -> str | None:
+        return first_fault((*self._caches, *self._mirror.served))
+
     def _require_current(self) -> None:
-        for cache in (*self._caches, *self._mirror.served):
-            cache.require_current()
+        if self._fault:
+            raise TrimtabError(self._fault)
 
     async def _apply(self, record: Record, group: Group, whole: Plan, started: float) -> None:
         async with self._turn:  # or every group's status would be compared in one turn of the loop

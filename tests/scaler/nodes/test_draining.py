@@ -3,13 +3,17 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from tests.harness.clusters import NOW, autoscaler, budget, group, in_cloud, launches, node, pod, pods
 from tests.harness.paper import Paper
 from trimtab.providers import Instance, InstanceState
 from trimtab_core.times import format_time
+from trimtab_scaler.nodes.markers import DELETING
 from trimtab_scaler.nodes.objects import CA
+from trimtab_scaler.nodes.outcomes import removal_failed
 from trimtab_scaler.resources.conditions import Finding
+from trimtab_scaler.resources.node_group import NodeGroupStatus
 from trimtab_scaler.resources.pause import Pause
 
 
@@ -164,6 +168,66 @@ def test_a_machine_that_is_ending_keeps_its_taint_and_takes_no_pods():
     paper.groups = [in_cloud(paper.groups[0], instances=left, target_size=1)]
     paper.pods.append(pod("big", "3"))
     assert (paper.step().marks, launches(paper.last)) == ({"n": "REMOVING"}, {"a": 1})
+
+
+def doom(paper):
+    doomed = paper.nodes["n"]
+    metadata = structs.replace(doomed.metadata, annotations={DELETING: str(int(paper.now))})
+    paper.nodes["n"] = structs.replace(doomed, metadata=metadata)
+
+
+def orphaned():
+    """The provider has been told to delete the machine, and the NodeGroup has lost its status."""
+    paper = unanswered()
+    doom(paper)
+    regroup(paper, status=NodeGroupStatus())
+    return paper
+
+
+FATES = {
+    "deleted": lambda paper: paper.groups.clear(),
+    "made again, paused": lambda paper: regroup(paper, pause=Pause()),
+    "made again, observing": lambda paper: respec(paper, mode=group("x", mode="Observe").spec.mode),
+}
+
+
+@pytest.mark.parametrize("fate", FATES.values(), ids=FATES)
+def test_a_machine_that_may_be_ending_stays_closed_whatever_becomes_of_its_group(fate):
+    paper = orphaned()
+    fate(paper)
+    assert (paper.step(119).marks, paper.deleted) == ({"n": "REMOVING"}, [])
+    assert paper.step(1).marks == {}
+
+
+def test_a_group_that_is_made_again_finishes_a_deletion():
+    assert orphaned().run().deleted == ["n"]
+
+
+def test_a_group_that_is_made_again_keeps_a_slowly_ending_machine_closed():
+    paper = orphaned()
+    left = [Instance("cloud://n", InstanceState.DELETING), Instance("cloud://stays", InstanceState.RUNNING)]
+    paper.groups = [in_cloud(paper.groups[0], instances=left, target_size=1)]
+    assert paper.step(300).marks == {"n": "REMOVING"}
+
+
+def test_a_refused_deletion_opens_the_node_at_once():
+    paper = orphaned().step(1)
+    regroup(paper, status=removal_failed({"n"}, "refused", paper.now + 60, paper.groups[0].status))
+    assert (paper.step(1).marks, paper.removals) == ({}, {})
+
+
+def test_a_deletion_that_was_sent_late_is_waited_for_from_then():
+    paper = unanswered()
+    paper.now += 100
+    doom(paper)
+    regroup(paper, pause=Pause())
+    assert (paper.step(119).marks, paper.step(1).marks) == ({"n": "REMOVING"}, {})
+
+
+def test_a_node_does_not_inherit_the_clock_of_an_earlier_one_of_its_name():
+    paper = Paper([group("a", [node("n")])], [node("n")]).step()
+    paper.nodes["n"] = node("n", metadata={"creationTimestamp": format_time(paper.now + 590)})
+    assert (list(paper.step(600).removals), list(paper.step(600).removals)) == ([], ["n"])
 
 
 def replaceable(dear=None, cheap=None, count=1, **others):

@@ -157,6 +157,15 @@ def test_an_accepted_launch_is_waited_for_while_the_listing_is_down():
     assert [launches(plan([spot, dear], WAITING, NOW + wait)) for wait in (200, 900)] == [{}, {"dear": 1}]
 
 
+def test_an_outage_of_the_provider_leaves_no_back_off():
+    spot, dear = ordered()
+    groups = [replace(spot, problem=DOWN), dear]
+    last = plan(groups, WAITING, NOW + 120)
+    assert (launches(last), last.groups["spot"].status.back_off) == ({"dear": 1}, None)
+    recovered = replace(remembering(groups, last)[0], problem=None)
+    assert launches(plan([recovered], WAITING, NOW + 125)) == {"spot": 1}
+
+
 def test_a_machine_that_cannot_be_deleted_backs_its_group_off_once():
     groups = [showing(group("spot"), Instance("m", FAILED))]
     assert launches(plan(remembering(groups, plan(groups, WAITING)), WAITING, NOW + 300)) == {"spot": 1}

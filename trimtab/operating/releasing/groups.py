@@ -13,8 +13,7 @@ from trimtab_core.kube.cache import list_objects
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.objects import Key
 from trimtab_core.kube.resources import NODES
-from trimtab_scaler.nodes.launches import LISTING_LAG_SECONDS
-from trimtab_scaler.nodes.markers import mark_of, marking
+from trimtab_scaler.nodes.markers import LISTING_LAG_SECONDS, mark_of, marking, may_be_ending
 from trimtab_scaler.nodes.objects import Node
 from trimtab_scaler.resources.node_group import NodeGroupStatus, RemovalPhase, RemovalStatus
 from trimtab_scaler.resources.pause import WITH_THE_REST
@@ -47,12 +46,14 @@ async def release_groups(
     sweeps = are_all and all(marked)
     with ledger.open(NODES).attempt("look for trimtab's taints"):
         for node in await list_objects(stores.kube, NODES.path(), Node, {}):
-            if node.name in ending:
-                ending[node.name].errors.append(
+            is_ours = bool(mark_of(node)[0]) and (sweeps or node.name in owners)
+            is_orphan = is_ours and node.name not in owners
+            if node.name in ending or (is_orphan and may_be_ending(node, store.clock.now())):
+                (ending.get(node.name) or ledger.open(NODES, name=node.name)).errors.append(
                     f"{node.name} keeps its taint for now, since its machine may be being deleted. "
                     "That is known within 2 minutes, or when the node goes"
                 )
-            elif mark_of(node)[0] and (sweeps or node.name in owners):
+            elif is_ours:
                 entry = owners.get(node.name) or ledger.open(NODES, name=node.name)
                 with entry.attempt(f"untaint {node.name}"):
                     await _untaint(stores.kube, ledger, entry, node)

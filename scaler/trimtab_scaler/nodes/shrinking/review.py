@@ -1,15 +1,15 @@
 """Removals that earlier passes began. Each must earn its place again, or it is undone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 
 import numpy as np
 
-from trimtab_core.times import format_duration
-from trimtab_scaler.nodes.launches import LISTING_LAG_SECONDS
-from trimtab_scaler.nodes.markers import Mark, mark_of
+from trimtab_core.times import format_duration, to_datetime
+from trimtab_scaler.nodes.census import Census
+from trimtab_scaler.nodes.markers import LISTING_LAG_SECONDS, Mark, doomed_at, mark_of, may_be_ending
 from trimtab_scaler.nodes.scheduling.board import Batch
 from trimtab_scaler.nodes.shrinking.proceedings import Proceedings, Removal
-from trimtab_scaler.resources.node_group import RemovalCause, RemovalPhase
+from trimtab_scaler.resources.node_group import KEPT, MAX_REMOVALS, RemovalCause, RemovalPhase, RemovalStatus
 
 _SLACK_SECONDS = 5
 
@@ -19,7 +19,7 @@ def resume(work: Proceedings) -> None:
     simulation = work.simulation
     for census in simulation.censuses:
         members = {node.name for node in census.members}
-        for status in census.group.status.removals:
+        for status in [*census.group.status.removals, *_inherited(work, census, members)][:MAX_REMOVALS]:
             node = simulation.cluster.nodes_by_name.get(status.node)
             if node is None or node.machine != status.instance.lower():
                 continue
@@ -42,6 +42,29 @@ def resume(work: Proceedings) -> None:
             else:
                 removal.objection = objection
                 work.adopt(removal)
+
+
+def _inherited(work: Proceedings, census: Census, members: Set[str]) -> Iterator[RemovalStatus]:
+    """Deletions that only the Nodes remember, as when the NodeGroup has been deleted and made again."""
+    known, nodes = (
+        {status.node for status in census.group.status.removals},
+        work.simulation.cluster.nodes_by_machine,
+    )
+    for instance in census.cloud.instances:
+        node = nodes.get(instance.id.lower())
+        if node is None or node.name in known or (since := doomed_at(node, work.now)) is None:
+            continue
+        was_refused = node.name in work.previous and work.previous[node.name].reason == KEPT
+        if node.name not in members or (may_be_ending(node, work.now) and not was_refused):
+            yield RemovalStatus(
+                node=node.name,
+                instance=node.spec.provider_id,
+                cause=RemovalCause.EMPTY,
+                phase=RemovalPhase.DELETING,
+                started=to_datetime(since),
+                progressed=to_datetime(since),
+                pods=0,
+            )
 
 
 def give_way(work: Proceedings, waiting: Sequence[Batch]) -> None:
@@ -119,7 +142,8 @@ def _can_be_undone(work: Proceedings, removal: Removal) -> bool:
     """A machine that may be ending must stay closed to pods, until a listing would have shown it."""
     if removal.status.phase is not RemovalPhase.DELETING:
         return True
-    return removal.census.group.problem is None and _idle(work, removal) >= LISTING_LAG_SECONDS
+    is_recent = _idle(work, removal) < LISTING_LAG_SECONDS or may_be_ending(removal.node, work.now)
+    return removal.census.group.problem is None and not is_recent
 
 
 def _timeout(work: Proceedings, removal: Removal) -> str | None:

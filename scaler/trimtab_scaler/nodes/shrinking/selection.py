@@ -55,7 +55,9 @@ def select(work: Proceedings, growing: Collection[Census]) -> None:
 
 def _unneeded_since(work: Proceedings, node: Node) -> float:
     previous = work.previous.get(node.name)
-    return previous.unneeded_since.timestamp() if previous and previous.unneeded_since else work.now
+    if previous and previous.unneeded_since:  # which may be of an earlier node of this name
+        return max(previous.unneeded_since.timestamp(), node.metadata.created_at)
+    return work.now
 
 
 def _is_candidate(work: Proceedings, census: Census, node: Node) -> bool:
