@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 READY := $(VENV)/ready
 
-.PHONY: demo test lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-sizing bench-scrape bench-scale
+.PHONY: demo test soak lint setup generate wheel lock bench-adapter bench-replicas bench-nodes bench-forecast bench-sizing bench-scrape bench-scale
 
 demo: $(READY)  ## Show load turning into pods and nodes; ARGS=--keep leaves the cluster up
 	@$(BIN)/trimtab demo $(ARGS)
@@ -15,6 +15,9 @@ test: $(READY)  ## Run every test, in JOBS processes with a sandbox each; ARGS g
 	$(BIN)/python -m compileall -q trimtab adapter scaler core
 	$(BIN)/python -m trimtab.sandbox.binaries
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
+
+soak: $(READY)  ## An hour of faults, judged from outside; see docs/faults.md
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m soak $(ARGS)
 
 lint: $(READY)  ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

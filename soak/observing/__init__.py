@@ -1,0 +1,1 @@
+"""Filling a `Record`, from outside trimtab's processes."""

@@ -1,0 +1,49 @@
+"""Making and deleting namespaces, and noting each one that waits for a metrics API."""
+
+import asyncio
+import itertools
+import time
+from contextlib import suppress
+
+from soak.observing.watch import condition
+from soak.record import Blockage, Record
+from trimtab.sandbox.admin import Manifest
+from trimtab_core.kube.client import KubeClient, KubeError, Request
+from trimtab_core.kube.resources import NAMESPACES
+
+_PROMPT_SECONDS = 5
+_PAUSE_SECONDS = 5
+
+
+async def delete_namespaces(kube: KubeClient, record: Record) -> None:
+    for number in itertools.count():
+        name = f"doomed-{number}"
+        with suppress(KubeError):  # the API server is away, so try another
+            await kube.send(Request("POST", NAMESPACES.path(), {"metadata": {"name": name}}))
+            await kube.send(Request("DELETE", NAMESPACES.path(name=name)))
+            await _see_off(kube, record, name)
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
+async def _see_off(kube: KubeClient, record: Record, name: str) -> None:
+    path, since = NAMESPACES.path(name=name), None
+    for second in itertools.count(1):
+        await asyncio.sleep(1)
+        try:
+            if second % _PROMPT_SECONDS == 0:  # the controller's own back-off grows to a minute
+                await kube.send(
+                    Request("PATCH", path, {"metadata": {"annotations": {"waited": str(second)}}})
+                )
+            waiting = condition(await kube.get(path, Manifest), "NamespaceDeletionDiscoveryFailure")
+        except KubeError as error:
+            if error.code == 404:
+                record.deleted_namespaces.append(time.time())
+                return
+            continue
+        if waiting.get("status") != "True" or "metrics.k8s.io" not in waiting["message"]:
+            since = None
+        elif since is None:
+            since = time.time()
+            record.blockages.append(Blockage(name, since, since, waiting["message"]))
+        else:
+            record.blockages[-1] = Blockage(name, since, time.time(), waiting["message"])
