@@ -22,5 +22,6 @@ class ChecksOnceConnected:
             await provider.delete(group, [min((await rig.truth(group)).running)])
             assert set(checks) == {True}
             checks.clear()
+            await rig.settle()
             await provider.grow(group, from_size=1, count=1, token=str(uuid4()))
             assert set(checks) == {True}

@@ -13,13 +13,14 @@ from trimtab_core.kube.objects import Key
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.promql import Matcher
 from trimtab_scaler.sizing.aiming import Reading
-from trimtab_scaler.sizing.history import Subject, read_usage
+from trimtab_scaler.sizing.history import Outage, Subject, read_usage
 
 _AT_ONCE = -math.inf
 _BATCH = 50
 """Workloads in one read. An urgent one waits for no more than that."""
 _SLOTS = 60
 _RETRY = Backoff(5.0, 300.0)
+_RETRY_IN_OUTAGE = Backoff(5.0, 5.0)
 
 
 @dataclass(slots=True)
@@ -106,7 +107,8 @@ class Historian:
             entry.reading = reading
             entry.failures = entry.failures + 1 if isinstance(reading, TrimtabError) else 0
             if entry.failures:
-                entry.due = min(entry.due, self._clock.now() + _RETRY.delay(entry.failures))
+                retry = _RETRY_IN_OUTAGE if isinstance(reading, Outage) else _RETRY
+                entry.due = min(entry.due, self._clock.now() + retry.delay(entry.failures))
             self._on_read(key)
 
     def _next_turn(self, subject: Subject) -> float:

@@ -42,6 +42,10 @@ class Subject(NamedTuple):
 Result = tuple[Subject, dict[str, Usage] | TrimtabError]
 
 
+class Outage(TrimtabError):
+    """Prometheus answers nothing at all, so the workload's queries are not to blame."""
+
+
 class _Wanted(NamedTuple):
     subject: Subject
     stems: list[tuple[Family, str]]
@@ -142,7 +146,7 @@ class _Reader:
                 self._failures_in_a_row = 0
                 return results
             if (await self._client.instant("vector(1)")).problem:
-                self._outage = failure
+                failure = self._outage = Outage(str(failure))
             elif len(batch) > 1 and self._failures_in_a_row < _MAX_FAILURES_IN_A_ROW:
                 half = len(batch) // 2
                 return await self.read(batch[:half]) + await self.read(batch[half:])

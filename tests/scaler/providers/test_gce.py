@@ -246,6 +246,17 @@ async def test_a_slow_operation_is_taken_up_again(google, provider, monkeypatch)
     assert group.manager["targetSize"] == 2
 
 
+async def test_a_deletion_keeps_its_request_id_until_its_end_is_seen(google, provider, monkeypatch):
+    monkeypatch.setattr(api, "OPERATION_SECONDS", 0.05)
+    group, google.operation_error = google.add_group(1), (403, QUOTA)
+    ids = []
+    for google.operations_hang in (True, False, False):
+        await failure_of(delete_one(provider, group))
+        monkeypatch.undo()
+        ids.append(len(google.request_ids))
+    assert ids == [1, 1, 2]
+
+
 async def test_an_operation_that_cannot_be_read_is_no_refusal(google, provider):
     group = google.add_group(1)
     google.fail(ApiError(403, "forbidden"), only=".wait")

@@ -8,7 +8,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.serving import background
 from trimtab_scaler.sizing import historian as module
-from trimtab_scaler.sizing.history import Subject
+from trimtab_scaler.sizing.history import Outage, Subject
 
 OURS = [Matcher("cluster", "=", "eu")]
 
@@ -19,7 +19,7 @@ async def historian(clock, monkeypatch):
         assert matchers == OURS
         made.batches.append(sorted(subject.name for subject in subjects))
         for subject in subjects:
-            yield subject, TrimtabError("down") if subject.name == "failing" else {}
+            yield subject, {"failing": TrimtabError("down"), "cut off": Outage("down")}.get(subject.name, {})
 
     monkeypatch.setattr(module, "read_usage", read_usage)
     made = module.Historian(None, clock, 3600, on_read=lambda _: None, matchers=OURS)
@@ -43,6 +43,15 @@ async def test_new_and_urgent_ones_are_read_at_once_and_the_rest_together_each_h
     assert historian.batches == [["new"], ["killed"]]
     await clock.advance(3600)
     assert historian.batches[2:] == [["killed", "known", "new"]]
+
+
+async def test_an_outage_is_retried_steadily_and_a_failing_query_ever_more_seldom(historian, clock):
+    await follow(historian, "failing", "cut off")
+    await clock.advance(320)
+    historian.batches.clear()
+    await clock.advance(10)
+    assert sum("cut off" in batch for batch in historian.batches) >= 2
+    assert sum("failing" in batch for batch in historian.batches) == 0
 
 
 async def test_a_failure_is_kept_until_used_and_soon_tried_again(historian, clock):
