@@ -13,6 +13,8 @@ from typing import NamedTuple
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
+from trimtab_core.flights import SharedCalls
+
 _SERIES_A_SLICE = 2000
 
 
@@ -51,13 +53,16 @@ class Exposition:
     def __init__(self, registry: CollectorRegistry) -> None:
         self._registry = registry
         self._tables: list[_Table] = []
+        self._renders: SharedCalls[None, bytes] = SharedCalls()
 
     def add(self, families: Sequence[Family], read: Callable[[], Iterable[Series]]) -> None:
         """Passes run while what `read` gives is iterated, so it must not walk a dict that they change."""
         self._tables.append(_Table(families, read))
 
     async def handle(self, _request: web.BaseRequest) -> web.Response:
-        return web.Response(body=await self.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        """Anyone may scrape, so scrapes that overlap share one copy."""
+        body = await self._renders.call(None, self.render)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def render(self) -> bytes:
         parts = [generate_latest(self._registry)]
