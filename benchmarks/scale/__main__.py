@@ -5,9 +5,9 @@ import asyncio
 import sys
 
 from benchmarks.measuring import Scoreboard
-from benchmarks.scale import churn, growth
+from benchmarks.scale import churn, growth, isolation, overload, shapes
 
-PARTS = {"growth": growth.run, "churn": churn.run}
+PARTS = {"growth": growth, "shapes": shapes, "overload": overload, "isolation": isolation, "churn": churn}
 
 
 async def main() -> int:
@@ -18,7 +18,7 @@ async def main() -> int:
     if arguments.workloads < 30:
         parser.error("--workloads must be at least 30, so that every node group has a node")
     for part in arguments.only:
-        await PARTS[part](board, arguments.workloads)
+        await PARTS[part].run(board, arguments.workloads)
     return board.finish()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from benchmarks.measuring import Page, Scoreboard, cpu_seconds, family_cpu_seconds, family_mib, read_page
 from benchmarks.scale import objects
 from benchmarks.scale.cluster import Cluster, open_cluster
-from benchmarks.scale.service import CONTROLLERS, PERIOD, Trimtab, serving, tracking
+from benchmarks.scale.service import CONTROLLERS, PASSES, PERIOD, Trimtab, serving, tracking
 from benchmarks.scale.traffic import HPA_PERIOD, hpa_requests, turnover
 from trimtab.sandbox.manifests import manifest, pod_template
 from trimtab.sandbox.waiting import until
@@ -19,7 +19,6 @@ LIMIT_WORKLOADS = 15_000
 _SLACK = 1.25
 """For noise, and for data that no longer fits the processor's caches."""
 _SECONDS = 60
-_PASSES = "trimtab_reconcile_duration_seconds"
 # Each is work that trimtab does or causes, so it may grow no faster than the cluster.
 _JUDGED = (
     *(f"{name}_{figure}" for name in CONTROLLERS for figure in ("start_cpu_s", "cores", "peak_mib")),
@@ -71,7 +70,8 @@ async def _start(cluster: Cluster, trimtab: Trimtab) -> Figures:
 
 async def _steady(cluster: Cluster, trimtab: Trimtab) -> Figures:
     before = await _counters(cluster, trimtab)
-    await asyncio.sleep(_SECONDS)
+    async with trimtab.timing_passes(len(cluster.workloads)) as timing:
+        await asyncio.sleep(_SECONDS)
     rise = {name: value - before[name] for name, value in (await _counters(cluster, trimtab)).items()}
     figures = {}
     for name, controller in CONTROLLERS.items():
@@ -79,7 +79,7 @@ async def _steady(cluster: Cluster, trimtab: Trimtab) -> Figures:
         figures[f"{controller}_pass_ms"] = 1000 * rise[f"{name}_pass_sum"] / rise[f"{name}_pass_count"]
     # The nodes role rests for longer after a long pass, which would hide its growth.
     figures["nodes_pass_cpu_ms"] = 1000 * rise["nodes_cpu"] / rise["nodes_pass_count"]
-    figures["replicas_period_s"] = len(cluster.workloads) * rise["main_seconds"] / rise["main_pass_count"]
+    figures["replicas_period_s"] = timing["period"]
     others = "api_server_cores", "api_requests_per_s", "prometheus_cores", "prometheus_queries_per_s"
     return figures | {name: rise[name] / rise["seconds"] for name in others}
 
@@ -87,10 +87,10 @@ async def _steady(cluster: Cluster, trimtab: Trimtab) -> Figures:
 async def _counters(cluster: Cluster, trimtab: Trimtab) -> Mapping[str, float]:
     sandbox, counters = cluster.sandbox, {}
     for name, controller in CONTROLLERS.items():
-        counters[f"{name}_seconds"], page = time.monotonic(), await trimtab.page(name)
+        page = await trimtab.page(name)
         counters[f"{name}_cpu"] = family_cpu_seconds(trimtab.services[name].process)
         for of in ("sum", "count"):
-            counters[f"{name}_pass_{of}"] = page.total(f"{_PASSES}_{of}", controller=controller)
+            counters[f"{name}_pass_{of}"] = page.total(f"{PASSES}_{of}", controller=controller)
     api_server = Page((await sandbox.admin.kube.send(Request("GET", "/metrics"))).body.decode())
     prometheus = await read_page(sandbox.prometheus.url)
     return counters | {

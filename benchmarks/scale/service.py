@@ -16,6 +16,7 @@ from trimtab.sandbox.manifests import manifest
 from trimtab.sandbox.waiting import until
 
 PERIOD = 2
+PASSES = "trimtab_reconcile_duration_seconds"
 CONTROLLERS = {"main": "replicas", "nodes": "nodes", "sizing": "sizing"}
 """The loop of each Deployment."""
 _WEBHOOK = "admission"
@@ -32,6 +33,19 @@ class Trimtab:
 
     async def page(self, deployment: str) -> Page:
         return await read_page(self.services[deployment].probe_url)
+
+    @asynccontextmanager
+    async def timing_passes(self, autoscalers: int) -> AsyncIterator[dict[str, float]]:
+        """On exit it holds the mean `period` from one pass of an Autoscaler to its next."""
+
+        async def passes() -> float:
+            return (await self.page("main")).total(f"{PASSES}_count", controller="replicas")
+
+        timing: dict[str, float] = {}
+        before, started = await passes(), time.monotonic()
+        yield timing
+        done = await passes() - before
+        timing["period"] = autoscalers * (time.monotonic() - started) / done
 
     @asynccontextmanager
     async def probed(self, *deployments: str) -> AsyncIterator[dict[str, dict[str, float]]]:
@@ -101,7 +115,8 @@ async def _start_sizing(cluster: Cluster, flags: Mapping[str, object]) -> Servic
         ),
         *granting(_WEBHOOK, webhook_rules(_WEBHOOK) + authority_rules(_WEBHOOK), NAMESPACE, "sizing"),
     )
-    admission = {"service": _WEBHOOK, "authoritySecret": _WEBHOOK, "port": port, "listenPort": port}
+    admission = dict.fromkeys(("service", "name", "authoritySecret"), _WEBHOOK)
+    admission |= {"port": port, "listenPort": port}
     # With its budget, the time to start would be that of waiting for it.
     settings = {"admission": admission, "sizing": {"historyBudget": _UNLIMITED}}
     service = await start_service(sandbox, "sizing", ["sizing"], settings, flags)
@@ -120,4 +135,4 @@ async def _shown(service: Service, what: str, count: Callable[[Page], float], wa
         await asyncio.sleep(max(0.4, wanted / 2000))  # a scrape is work for the service too
         return count(await read_page(service.probe_url)) >= wanted
 
-    await until(what, is_whole, service.process, seconds=900)
+    await until(what, is_whole, service.process, seconds=60 + wanted / 4)
