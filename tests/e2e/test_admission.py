@@ -6,6 +6,7 @@ import ssl
 from contextlib import asynccontextmanager
 from functools import partial
 
+import aiohttp
 import pytest
 from aiohttp import web
 
@@ -165,6 +166,23 @@ async def test_a_new_authority_takes_over_and_a_deleted_configuration_comes_back
     await admin.delete(KIND, "", NAME)
     await eventually(lambda: webhook(admin), lambda hook: sized in namespaces_of(hook))
     await called_for(admin, sized, "web")
+
+
+async def test_only_the_registered_path_is_answered_and_it_can_be_replaced(service, admin, sized):
+    hook = await webhook(admin)
+    registered = hook["clientConfig"]["service"]
+    former = registered.pop("path")
+
+    async def status_at(path):
+        url = f"https://127.0.0.1:{registered['port']}{path}"
+        async with aiohttp.ClientSession() as session, session.post(url, ssl=False) as reply:
+            return reply.status
+
+    assert [await status_at("/"), await status_at(former)] == [403, 400]
+    await admin.patch(KIND, "", NAME, {"webhooks": [hook]})
+    await eventually(lambda: status_at(former), 403)
+    await called_for(admin, sized, "web")
+    assert former not in service.process.log
 
 
 async def test_with_trimtab_stopped_pods_are_admitted_unchanged(service, admin, sized):

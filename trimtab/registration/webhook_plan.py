@@ -1,6 +1,8 @@
 """What the MutatingWebhookConfiguration should hold."""
 
 import base64
+import re
+import secrets
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +22,7 @@ CONFIGURATIONS = Resource(
 )
 _NAME = "sizing.trimtab.dev"
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
+_SECRET_PATH = re.compile(r"/[0-9a-f]{48}")
 _NEW_PODS = {
     "apiGroups": [""],
     "apiVersions": ["v1"],
@@ -46,6 +49,13 @@ def namespaces_of(webhook: Json) -> frozenset[str]:
     """Those whose new pods it is called for."""
     chosen = filter(_chooses_namespaces, _namespace_terms(webhook))
     return frozenset(name for term in chosen for name in term["values"])
+
+
+def secret_path(present: Json, known: str) -> str:
+    """The registered one, which the replicas thus share. Removing it asks for a new one, but a configuration
+    that was deleted comes back with the one that the replicas know."""
+    path: str = present.get("clientConfig", {}).get("service", {}).get("path", "") if present else known
+    return path if _SECRET_PATH.fullmatch(path) else f"/{secrets.token_hex(24)}"
 
 
 def wanted_webhook(present: Json, service: Json, authorities: Authorities, namespaces: Iterable[str]) -> Json:

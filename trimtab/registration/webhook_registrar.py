@@ -18,6 +18,7 @@ from trimtab.registration.webhook_plan import (
     Configuration,
     Json,
     namespaces_of,
+    secret_path,
     wanted_webhook,
 )
 from trimtab.registration.webhook_settings import AdmissionSettings
@@ -97,7 +98,8 @@ class WebhookRegistrar:
         known = self._server.namespaces()
         namespaces = namespaces_of(present) if known is None else known
         bundle = self._rotation.bundle(self._rotation.seen)
-        wanted = wanted_webhook(present, self._service, bundle, namespaces)
+        path = self._server.path = secret_path(present, self._server.path)
+        wanted = wanted_webhook(present, self._service | {"path": path}, bundle, namespaces)
         if found and found.webhooks == (wanted,):
             self.fault = None
             if known is None:

@@ -1,7 +1,12 @@
-"""The admission webhook's port. Every replica answers, from watch caches alone, and never with a no."""
+"""The admission webhook's port. Every replica answers, from watch caches alone, and never with a no.
+
+The API server has no credentials for a webhook unless its administrator configures some. So the registration
+holds a secret path, and only those who may read that can call.
+"""
 
 import asyncio
 import collections
+import hmac
 import ssl
 from collections.abc import Callable
 from typing import NamedTuple
@@ -55,6 +60,8 @@ class AdmissionServer:
         self._context: ssl.SSLContext | None = None
         self._has_certificate = asyncio.Event()
         self._listening = False
+        self.path = ""
+        """The secret one. Nobody is answered until it is set."""
         self._arrivals: collections.deque[_Arrival] = collections.deque(maxlen=_MAX_ARRIVALS)
         answers = Counter(
             "trimtab_admissions_total",
@@ -63,7 +70,7 @@ class AdmissionServer:
             registry=runtime.registry,
         )
         self._answers = {
-            result: answers.labels(result) for result in ("sized", "unchanged", "stale", "failed")
+            result: answers.labels(result) for result in ("sized", "unchanged", "stale", "failed", "refused")
         }
 
     def present(self, key_pair: bytes) -> None:
@@ -99,19 +106,20 @@ class AdmissionServer:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         """With no uid to answer to, only an error can be sent. The API server then admits the pod."""
+        offered = request.raw_path.partition("?")[0]
+        if not (self.path and offered.isascii() and hmac.compare_digest(offered, self.path)):
+            self._answers["refused"].inc()
+            return web.Response(status=403, text="only the API server may call, at the registered path")
         try:
             asked = msgspec.json.decode(await request.read(), type=_Review).request
         except (ValueError, RecursionError, msgspec.DecodeError):
-            return self._error(400, "POST an AdmissionReview of admission.k8s.io/v1")
+            self._answers["failed"].inc()
+            return web.Response(status=400, text="POST an AdmissionReview of admission.k8s.io/v1")
         response: Json = {"uid": asked.uid, "allowed": True}
         if patch := self._patch_for(asked):
             response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         return web.Response(body=msgspec.json.encode(review), content_type="application/json")
-
-    def _error(self, status: int, text: str) -> web.Response:
-        self._answers["failed"].inc()
-        return web.Response(status=status, text=text)
 
     def _patch_for(self, asked: _Request) -> list[Json]:
         caches = self._caches

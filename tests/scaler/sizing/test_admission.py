@@ -8,7 +8,9 @@ import json
 import aiohttp
 import pytest
 from prometheus_client import CollectorRegistry
+from structlog.testing import capture_logs
 
+from tests.harness.damage import damaged_bodies
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import key_of
 from trimtab_core.runtime import Runtime
@@ -71,6 +73,7 @@ class Webhook:
         self.registry = runtime.registry
         self.caches = caches = Caches(None, clock)
         self.server = AdmissionServer(runtime, caches, "", 0, Terms())
+        self.server.path = "/secret"
         self.post = None
         for cache in (
             caches.sizers,
@@ -112,7 +115,9 @@ class Webhook:
 async def webhook(clock):
     made = Webhook(clock)
     async with listen(made.server.handle, "127.0.0.1", 0) as port, aiohttp.ClientSession() as session:
-        made.post = lambda body: session.post(f"http://127.0.0.1:{port}/?timeout=2s", data=body)
+        made.post = lambda body, path="/secret": session.post(
+            f"http://127.0.0.1:{port}{path}?timeout=2s", data=body
+        )
         yield made
 
 
@@ -254,6 +259,31 @@ async def test_a_pod_that_cannot_be_read_is_admitted(webhook, given):
 async def test_what_is_no_review_gets_an_error_which_the_api_server_ignores(webhook, body, status):
     async with webhook.post(io.BytesIO(body)) as reply:
         assert reply.status == status
+
+
+@pytest.mark.parametrize(("known", "path"), [("/secret", "/"), ("/secret", "/secret/é"), ("", "/")])
+async def test_a_made_up_review_learns_nothing_and_takes_no_quota(webhook, known, path):
+    webhook.holds(quotas=quota("500m"))
+    webhook.server.path = known
+    request = {"uid": "7", "namespace": "shop", "operation": "CREATE", "object": pod()}
+    async with webhook.post(json.dumps({"request": request}), path) as reply:
+        assert (reply.status, webhook.count("refused")) == (403, 1)
+    webhook.server.path = "/secret"
+    assert resources(await webhook.admit(pod())) == [{"requests": TARGET}]
+
+
+async def test_no_review_however_damaged_causes_a_fault_or_a_denial(webhook):
+    webhook.holds(quotas=quota("800m"))
+    marked = await webhook.admit(
+        pod(container(requests=SMALL, limits=SMALL), initContainers=[container("b")])
+    )
+    request = {"uid": "7", "namespace": "shop", "operation": "CREATE", "dryRun": False, "object": marked}
+    with capture_logs() as logs:
+        for body in damaged_bodies({"request": request}, 300):
+            async with webhook.post(body) as reply:
+                assert reply.status == 400 or (await reply.json())["response"]["allowed"], body
+    assert not [entry for entry in logs if entry.get("exc_info")]
+    assert min(webhook.count(result) for result in ("sized", "unchanged", "failed")) > 5
 
 
 def test_it_asks_only_for_namespaces_in_which_a_sizer_changes_pods(clock):

@@ -1,6 +1,6 @@
 import pytest
 
-from trimtab.registration.webhook_plan import namespaces_of, wanted_webhook
+from trimtab.registration.webhook_plan import namespaces_of, secret_path, wanted_webhook
 from trimtab_core.certificates import new_authority
 
 SERVICE = {"namespace": "trimtab", "name": "trimtab-sizing", "port": 6443}
@@ -18,6 +18,15 @@ def test_it_is_called_only_for_the_namespaces_given():
     assert namespaces_of(both) == {"batch", "shop"}
     assert namespaces_of(wanted(both, "shop")) == {"shop"}
     assert "rules" not in wanted(both)
+
+
+def test_the_secret_path_is_shared_survives_a_deletion_and_is_replaced_once_removed():
+    first, second = secret_path({}, ""), secret_path({}, "")
+    assert first != second
+    assert secret_path({"clientConfig": {"service": SERVICE | {"path": first}}}, second) == first
+    assert secret_path({}, first) == first
+    for edited in (SERVICE, SERVICE | {"path": "/"}):
+        assert secret_path({"clientConfig": {"service": edited}}, first) not in (first, "/", "")
 
 
 @pytest.mark.parametrize("namespaces", [(), ("shop",)], ids=["no Sizer", "a Sizer"])
