@@ -1,14 +1,27 @@
 """The adapter alone, with the built-in rules, behind the real aggregator."""
 
+import asyncio
 import math
+import random
+import signal
+from collections import Counter
+from urllib.parse import quote
 
 import pytest
 
-from tests.harness.direct import administrator, call
-from tests.harness.services import eventually, kubectl, registered, replicas, running
+from tests.harness.damage import ODD_TEXTS, damaged_text
+from tests.harness.direct import administrator, call, calling, front_proxy
+from tests.harness.services import QUICK, eventually, kubectl, registered, replicas, running
 from tests.harness.specs import external_metric, hpa, object_metric, pods_metric, scaler_spec
-from trimtab.sandbox.install import CUSTOM_AND_EXTERNAL, api_service_name, is_available, register_apis
+from trimtab.sandbox.install import (
+    CUSTOM_AND_EXTERNAL,
+    NAMESPACE,
+    api_service_name,
+    is_available,
+    register_apis,
+)
 from trimtab.sandbox.manifests import application, knobs, manifest, workload
+from trimtab.sandbox.waiting import answers_ok
 from trimtab_core.kube.client import KubeError
 from trimtab_core.quantities import parse_milli
 
@@ -148,6 +161,94 @@ async def test_errors_are_statuses_that_explain(sandbox, adapter, method, path, 
     status, body = await call(sandbox, adapter.secure_port, path, administrator(sandbox), method=method)
     assert (status, body["kind"], body["code"]) == (code, "Status", code)
     assert message in body["message"]
+
+
+async def test_no_request_however_odd_causes_a_fault_or_leaves_its_namespace(sandbox, adapter, values):
+    for where, value in (("mine", 1), ("theirs", 700)):
+        sandbox.exporter.set("stock", value, namespace=where, service="web")
+    await eventually(lambda: values(f"{EXTERNAL}/namespaces/theirs/stock"), [700])
+    routes = [
+        f"{EXTERNAL}/namespaces/mine/stock",
+        f"{CUSTOM}/namespaces/mine/services/web/stock",
+        f"{CUSTOM}/namespaces/mine/pods/*/stock",
+        f"{CUSTOM}/namespaces/mine/metrics/stock",
+        "/apis/metrics.k8s.io/v1beta1/namespaces/mine/pods",
+        "/openapi/v3/apis/metrics.k8s.io/v1beta1",
+        "/apis",
+    ]
+    parameters = ("labelSelector", "metricLabelSelector", "fieldSelector", "watch", "pretty")
+    selectors = ("service=web", "service in (web,a.b),!c", "namespace=theirs", "a>1", "metadata.name!=a")
+    accepts = ("*/*", "application/json;as=Table;v=v1;g=meta.k8s.io,application/json;q=0.9")
+    escapes = ('web"} or stock{a="', 'mine",namespace!="', "mine|theirs", ".*", "\\")
+    chance, codes = random.Random(9), Counter()
+
+    def maybe_damaged(text):
+        return damaged_text(text, chance) if chance.random() < 0.3 else text
+
+    def encoded(text):
+        return quote(text, safe="%*", errors="surrogatepass")
+
+    async with calling(sandbox, adapter.secure_port, administrator(sandbox)) as send:
+        for _ in range(400):
+            steps = chance.choice(routes).split("/")
+            if chance.random() < 0.6:
+                at = chance.randrange(max(1, len(steps) - 4), len(steps))
+                steps[at] = chance.choice(
+                    (*escapes, chance.choice(ODD_TEXTS), damaged_text(steps[at], chance))
+                )
+            query = "&".join(
+                f"{name}={encoded(maybe_damaged(chance.choice(selectors)))}"
+                for name in chance.sample(parameters, chance.randrange(3))
+            )
+            target = f"{'/'.join(map(encoded, steps))}?{query}"
+            accept = "".join(filter(str.isprintable, maybe_damaged(chance.choice(accepts))))
+            status, body, _ = await send(target, {"Accept": accept})
+            assert status < 500, (target, accept, body)
+            assert all(item.get("value", "1") == "1" for item in body.get("items", ())), target
+            codes[status] += 1
+    assert codes.keys() == {200, 400, 404, 405, 406}
+
+
+async def test_past_its_capacity_it_sheds_one_metric_and_answers_the_rest(sandbox, adapter, values):
+    sandbox.exporter.set("crowded", 1, namespace="busy")
+    route = f"{EXTERNAL}/namespaces/busy/crowded"
+    await eventually(lambda: values(route), [1])
+    prometheus = sandbox.prometheus.process.handle
+    async with calling(sandbox, adapter.secure_port, administrator(sandbox)) as send:
+        prometheus.send_signal(signal.SIGSTOP)
+        try:
+            crowd = [asyncio.create_task(send(f"{route}?labelSelector=n{n}")) for n in range(12)]
+            status, body, headers = await next(asyncio.as_completed(crowd))
+            assert (status, body["reason"], headers["Retry-After"]) == (429, "TooManyRequests", "1")
+            assert (await send(EXTERNAL))[0] == 200
+            assert await answers_ok(f"{adapter.probe_url}/readyz")
+            assert (await send(f"{CUSTOM}/namespaces/busy/gadgets/a/other"))[0] == 404
+        finally:
+            prometheus.send_signal(signal.SIGCONT)
+        await asyncio.gather(*crowd)
+    await eventually(lambda: values(route), [1])
+
+
+async def test_a_stopping_replica_gives_up_its_lease_and_still_answers(sandbox, admin, adapter, values):
+    sandbox.exporter.set("parting", 1, namespace="last")
+    route = f"{EXTERNAL}/namespaces/last/parting"
+    await eventually(lambda: values(route), [1])
+    await admin.delete("leases", NAMESPACE, "trimtab-replicas")
+
+    async def holder():
+        return (await admin.get("leases", NAMESPACE, "trimtab-replicas"))["spec"].get("holderIdentity", "")
+
+    async with (
+        running(sandbox, ["adapter", "replicas"], QUICK | {"serving": {"shutdownDelay": "30s"}}) as leaving,
+        calling(sandbox, leaving.secure_port, front_proxy(sandbox)) as send,
+    ):
+        await eventually(holder, bool)
+        leaving.process.handle.terminate()
+        await eventually(holder, "")
+        assert not await answers_ok(f"{leaving.probe_url}/readyz")
+        status, body, headers = await send(route, {"X-Remote-User": "a", "X-Remote-Group": "system:masters"})
+        assert (status, body["items"][0]["value"], headers["Connection"]) == (200, "1", "close")
+        await leaving.process.stop(signal.SIGKILL)
 
 
 async def test_the_apis_stay_available_with_prometheus_down(sandbox, admin, namespace, adapter, values):

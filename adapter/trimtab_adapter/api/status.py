@@ -5,6 +5,7 @@ import msgspec
 from trimtab_adapter.api.replies import Reply
 from trimtab_adapter.auth.gate import Forbidden, Unauthorized
 from trimtab_adapter.rules.catalog import MetricNotFound
+from trimtab_adapter.rules.values import UnfitRequest
 from trimtab_adapter.seats import Overloaded
 from trimtab_core.errors import TrimtabError
 from trimtab_core.selectors import SelectorError
@@ -30,6 +31,7 @@ class NotAcceptable(TrimtabError):
 _CODES: dict[type[TrimtabError], tuple[int, str]] = {
     BadRequest: (400, "BadRequest"),
     SelectorError: (400, "BadRequest"),
+    UnfitRequest: (400, "BadRequest"),
     Unauthorized: (401, "Unauthorized"),
     Forbidden: (403, "Forbidden"),
     NotFound: (404, "NotFound"),

@@ -13,12 +13,16 @@ from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.resources import NAMESPACES, PODS, Resource
 from trimtab_core.prometheus.answers import Answer, Outcome, Sample
 from trimtab_core.prometheus.batching import Batcher
-from trimtab_core.prometheus.promql import Matcher
+from trimtab_core.prometheus.promql import Matcher, label_name
 from trimtab_core.selectors import Requirement, Selector
 
 T = TypeVar("T")
 
 _CLUSTER_SCOPED = ("namespaces", "nodes", "persistentvolumes")
+
+
+class UnfitRequest(QueryError):
+    """The rule works, but not with these names or this selector."""
 
 
 def is_namespaced(resource: Resource) -> bool:
@@ -166,10 +170,22 @@ class RuleValues:
         try:
             answer = await self._batcher.batched(*template.batching(scope), lambda: template.render(scope))
         except QueryError as error:
-            raise QueryError(f"{origin.rule}: {error}") from None
+            fault = UnfitRequest if _works_without_requirements(origin) else QueryError
+            raise fault(f"{origin.rule}: {error}") from None
         if answer.outcome is Outcome.FAILED:
+            quoted = [r.key for r in scope.requirements if label_name(r.key) != r.key]
+            if quoted and "parse error" in answer.problem:
+                raise UnfitRequest(f"the label {quoted[0]} needs Prometheus 3. {answer.problem} ({origin})")
             raise TrimtabError(f"{answer.problem} ({origin})")
         return answer
+
+
+def _works_without_requirements(origin: Origin) -> bool:
+    try:
+        origin.template.render(replace(origin.scope, requirements=()))
+    except QueryError:
+        return False
+    return True
 
 
 def _is_finite(sample: Sample) -> bool:

@@ -12,6 +12,7 @@ import aiohttp
 import pytest
 from structlog.testing import capture_logs
 
+from tests.harness.damage import damaged_bodies
 from tests.harness.services import eventually
 from trimtab.sandbox.control_plane import flags
 from trimtab.sandbox.manifests import manifest
@@ -163,6 +164,14 @@ async def test_refusals_and_a_rotating_token(start, token_file):
         assert await replica.post(alert(), token="rotated") == 503
     assert logs
     assert not re.search(f"{TOKEN}|rotated", str(logs))
+
+
+async def test_no_message_however_damaged_causes_a_fault_or_spoils_the_store(start):
+    replica = await start()
+    message = {"version": "4", "alerts": [alert("a"), alert("b", "resolved")]}
+    assert {await replica.post(data=body) for body in damaged_bodies(message, 120)} == {200, 400}
+    assert await replica.post(alert("last")) == 200
+    await replica.sees(1, service="last")
 
 
 async def test_without_the_config_map_it_neither_stores_nor_answers(start):
