@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from trimtab.registration.apis import Api
 from trimtab.registration.webhook_settings import AdmissionSettings
 from trimtab_core.documents import IN_SECONDS, Duration, Model, load_one, validate
+from trimtab_core.documents.forms import NamespaceName, OptionalObjectName, RoleName, ServiceName
+from trimtab_core.documents.wording import explain
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.access import Access
 from trimtab_core.prometheus.rewriting import parse_matchers
@@ -37,7 +39,7 @@ class ServingSettings(Model):
 
 
 class LeaderElectionSettings(Model):
-    namespace: str = ""
+    namespace: NamespaceName = ""
     """Of the Leases. The default is the pod's, or the kubeconfig context's."""
     lease_duration: Annotated[Duration, Field(ge=3)] = 15
     """How long a standby waits for a leader that has stopped renewing."""
@@ -113,7 +115,7 @@ class NodeSettings(Model):
     """For that use. The default reads cAdvisor's series."""
     limits: dict[str, _Thousandths] = {}
     """On the whole cluster, for `nodes` and for any resource."""
-    cluster_autoscaler_namespace: str = Field("", pattern=r"^[-a-z0-9]{0,63}$")
+    cluster_autoscaler_namespace: NamespaceName = ""
     """Where to look for Cluster Autoscaler. The default is everywhere."""
 
 
@@ -139,7 +141,7 @@ class SizingSettings(Model):
 
 
 class RegistrationSettings(Model):
-    service: str = Field("", pattern=r"^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$")
+    service: ServiceName = ""
     """The Service in front of the adapter, in trimtab's namespace. Without one, nothing is registered."""
     port: int = Field(443, ge=1, le=65535)
     """That Service's port."""
@@ -147,9 +149,9 @@ class RegistrationSettings(Model):
     """The groups to register, each with all its versions."""
     take_over: tuple[Api, ...] = ()
     """Those of `apis` to take from the server that holds them."""
-    owner: str = Field("", pattern=r"^([A-Za-z0-9][-A-Za-z0-9.:_]*)?$")
+    owner: RoleName = ""
     """A ClusterRole that owns what trimtab creates or takes over, so that it all goes with that role."""
-    authority_secret: str = Field("", pattern=r"^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?$")
+    authority_secret: OptionalObjectName = ""
     """The Secret in which trimtab keeps a certificate authority of its own."""
     ca_file: Path | None = None
     """The authority that signed `--tls-cert-file`, in place of `authoritySecret`."""
@@ -215,6 +217,6 @@ def with_flags(settings: M, **given: Any) -> M:
         parts = (
             "a flag is not valid",
             *map(str, fault["loc"][:1]),
-            fault["msg"].removeprefix("Value error, "),
+            explain(fault, type(settings)),
         )
         raise TrimtabError(": ".join(parts)) from None

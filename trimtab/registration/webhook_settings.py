@@ -6,22 +6,21 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from trimtab_core.documents import Duration, Model
-
-_DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
+from trimtab_core.documents.forms import ObjectName, OptionalObjectName, RoleName, ServiceName
 
 
 class AdmissionSettings(Model):
-    service: str = Field("", pattern=r"^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$")
+    service: ServiceName = ""
     """The Service in front of the webhook, in trimtab's namespace. Without one, there is no webhook."""
     port: int = Field(443, ge=1, le=65535)
     """That Service's port."""
     listen_port: int = Field(9443, ge=1, le=65535)
     """The process's port."""
-    name: str = Field("trimtab-sizing", pattern=f"^{_DNS_NAME}$")
+    name: ObjectName = "trimtab-sizing"
     """Of the MutatingWebhookConfiguration."""
-    owner: str = Field("", pattern=r"^([A-Za-z0-9][-A-Za-z0-9.:_]*)?$")
+    owner: RoleName = ""
     """A ClusterRole that owns what trimtab creates, so that it all goes with that role."""
-    authority_secret: str = Field("", pattern=f"^({_DNS_NAME})?$")
+    authority_secret: OptionalObjectName = ""
     """The Secret in which trimtab keeps a certificate authority of its own."""
     cert_file: Path | None = None
     """A certificate for `SERVICE.NAMESPACE.svc`, in place of `authoritySecret`."""
