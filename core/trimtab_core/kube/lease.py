@@ -23,6 +23,7 @@ from trimtab_core.times import format_micro_time
 log = structlog.get_logger()
 
 _LONGEST_POLL_SECONDS = 0.5
+_UNKNOWN = "(unknown)"
 
 
 class _Spec(Slim, frozen=True):
@@ -69,7 +70,6 @@ class Lease:
                     self._deadline = -math.inf
                 log.warning("no longer leading", lease=self._name)
         finally:
-            self._deadline = -math.inf
             await self._release()
 
     async def _keep(self) -> None:
@@ -101,12 +101,15 @@ class Lease:
         return True
 
     async def _release(self) -> None:
-        if self._record.spec.holder_identity == self._identity:
+        try:
             with suppress(KubeError, TimeoutError):
                 async with asyncio.timeout(2):
-                    await self._read()  # a renewal may have been cut off after it landed
+                    await self._read()  # a claim may have been cut off after it landed
+                    self._deadline = -math.inf
                     if self._record.spec.holder_identity == self._identity:
                         await self._write("")
+        finally:
+            self._deadline = -math.inf
 
     async def _read(self) -> None:
         try:
@@ -114,8 +117,13 @@ class Lease:
         except KubeError as error:
             if error.code != 404:
                 raise
-            # The holder of a deleted Lease leads until its deadline, so keep its spec and wait it out.
-            self._record = _Record(spec=self._record.spec)
+            spec = self._record.spec
+            if self._record.metadata.resource_version:
+                # It was deleted. Whoever held it by then leads until their deadline, so wait that out.
+                self._changed_at = self._clock.monotonic()
+                holder = self._identity if self.is_held() else _UNKNOWN
+                spec = _Spec(holder_identity=holder, lease_duration_seconds=self._seconds)
+            self._record = _Record(spec=spec)
 
     async def _write(self, holder: str) -> None:
         spec, version = self._record.spec, self._record.metadata.resource_version

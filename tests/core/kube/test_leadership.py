@@ -57,6 +57,20 @@ async def test_a_leader_stops_when_another_takes_the_lease(admin, namespace):
     assert (await admin.get("leases", namespace, "lease"))["spec"]["holderIdentity"] == "other"
 
 
+async def test_one_that_wakes_to_a_deleted_lease_waits_out_whoever_may_have_led(admin, namespace, clock):
+    async def passing(seconds):
+        await clock.advance(seconds)
+        return lease.is_held()
+
+    lease = Lease(admin.kube, namespace, "lease", identity="me", seconds=15, clock=clock)
+    async with background(lease.run(lead)):
+        await eventually(lease.is_held, True)
+        await admin.delete("leases", namespace, "lease")
+        woke_at = clock.time = clock.time + 60
+        await eventually(lambda: passing(1), True)
+    assert clock.time - woke_at >= 15
+
+
 async def test_a_scale_is_written_only_when_active_and_only_over_the_count_that_was_read(admin, namespace):
     await admin.apply(workload(namespace, "web", 1))
     scales = Scales(admin.kube, Discovery(admin.kube, Clock()), LazyCaches(admin.kube, Clock(), MetadataOnly))
