@@ -14,9 +14,10 @@ from trimtab_core.backoff import Backoff
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import JSON, KubeClient, KubeError, Request
+from trimtab_core.kube.labels import fixed_labels
 from trimtab_core.kube.objects import Key, KubeObject, Named, key_of
 from trimtab_core.kube.resources import Resource
-from trimtab_core.selectors import Operator, Selector
+from trimtab_core.selectors import Selector
 
 T = TypeVar("T", bound=KubeObject)
 log = structlog.get_logger()
@@ -28,7 +29,7 @@ _SILENCE_SECONDS = 75  # the server sends a bookmark each minute
 _HEALTHY_SECONDS = 5
 _LONGEST_RETRY_AFTER = 8
 _BACKOFF = Backoff(max_seconds=2.0)
-_FORBIDDEN_BACKOFF = Backoff(1.0, 60.0)
+_LASTING = {403: Backoff(1.0, 60.0), 404: Backoff(max_seconds=5.0)}
 _RELIST = (410, 504)  # our version is too old; or too new, as after a restore of etcd
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_ITEM = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
@@ -139,10 +140,8 @@ class WatchCache(Generic[T]):
     def select(self, namespace: str, selector: Selector) -> list[T]:
         """Matching objects, found from the rarest label that the selector fixes. Needs `by_label`."""
         candidates = self._index.get(namespace, {})
-        for requirement in selector.requirements:
-            if requirement.operator in (Operator.EQUALS, Operator.IN) and len(requirement.values) == 1:
-                labelled = self._index.get((namespace, requirement.key, requirement.values[0]), {})
-                candidates = min(candidates, labelled, key=len)
+        for label in fixed_labels(selector):
+            candidates = min(candidates, self._index.get((namespace, *label), {}), key=len)
         return [item for item in candidates.values() if selector.matches(item.metadata.labels)]
 
     def wrote(self, item: T) -> None:
@@ -196,9 +195,9 @@ class WatchCache(Generic[T]):
                 await self._clock.sleep(self._delay(failures))
 
     def _delay(self, failures: int) -> float:
-        # One that has worked before is more likely forbidden by a server that has yet to load its roles.
-        if self.error and self.error.code == 403 and not self.listed:
-            return _FORBIDDEN_BACKOFF.delay(failures)
+        # One that has worked before is more likely refused by a server that is still starting.
+        if self.error and self.error.code in _LASTING and not self.listed:
+            return _LASTING[self.error.code].delay(failures)
         asked = min(self.error.retry_after, _LONGEST_RETRY_AFTER) if self.error else 0
         return max(asked, _BACKOFF.delay(failures))
 

@@ -10,6 +10,7 @@ from trimtab_core.kube.cache import WatchCache, first_fault
 from trimtab_core.kube.client import KubeClient
 from trimtab_core.kube.objects import KubeObject, Metadata, MetadataOnly, OwnerReference
 from trimtab_core.kube.resources import NODES, PODS, group_of
+from trimtab_scaler.fitting.nodes import Nodes
 from trimtab_scaler.fitting.objects import (
     LIMIT_RANGES,
     RESOURCE_QUOTAS,
@@ -57,6 +58,8 @@ class Caches:
         }
         """By kind."""
         self.nodes: WatchCache[SizedNode] = watch(NODES, SizedNode)
+        self._node_sizes = Nodes()
+        self.nodes.subscribe(self._node_sizes.note_change)
         self.limit_ranges: WatchCache[LimitRange] = watch(LIMIT_RANGES, LimitRange, index=_by_namespace)
         self.quotas: WatchCache[ResourceQuota] = watch(RESOURCE_QUOTAS, ResourceQuota, index=_by_namespace)
         self.hpas: WatchCache[Hpa] = watch(HPAS, Hpa, index=by_target)
@@ -142,7 +145,7 @@ class Caches:
 
     def room_for(self, namespace: str, spec: SizedSpec, *, replacing: bool = False) -> Room:
         ranges, quotas = self.limit_ranges.lookup(namespace), self.quotas.lookup(namespace)
-        return room_for(spec, ranges, quotas, self.nodes.values(), replacing=replacing)
+        return room_for(spec, ranges, quotas, self._node_sizes, replacing=replacing)
 
     def rooms_of(self, pods: Iterable[SizedPod]) -> Iterator[tuple[SizedPod, Room]]:
         """Pods of one template share a walk over the nodes. A DaemonSet's can be only where they are."""

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
+from trimtab_core.kube.labels import fixed_labels
 from trimtab_core.kube.objects import Key, key_of
 from trimtab_core.selectors import Selector
 from trimtab_scaler.nodes.objects import DisruptionBudget, PlacedPod
@@ -49,25 +50,30 @@ def spends(pod: PlacedPod, budget: DisruptionBudget) -> bool:
 
 class Budgets:
     def __init__(self, budgets: Iterable[DisruptionBudget]) -> None:
-        self._by_namespace: dict[str, list[tuple[Selector, DisruptionBudget]]] = defaultdict(list)
+        self._index: dict[Hashable, list[tuple[Selector, DisruptionBudget]]] = defaultdict(list)
+        """Each is under the least shared label that its selector fixes, or else under its namespace."""
+        self._namespaces: set[str] = set()
         for budget in budgets:
             if budget.spec.selector is not None:
-                self._by_namespace[budget.metadata.namespace].append(
-                    (budget.spec.selector.selector(), budget)
-                )
+                selector, namespace = budget.spec.selector.selector(), budget.metadata.namespace
+                fixed = [(namespace, *label) for label in fixed_labels(selector)]
+                entry = min(fixed, key=lambda each: len(self._index[each]), default=namespace)
+                self._index[entry].append((selector, budget))
+                self._namespaces.add(namespace)
         self._covering: dict[Hashable, Sequence[DisruptionBudget]] = {}
         self._claimed: Counter[Key] = Counter()
         self._spent: Counter[Key] = Counter()
 
     def covering(self, pod: PlacedPod) -> Sequence[DisruptionBudget]:
         namespace, labels = pod.metadata.namespace, pod.metadata.labels
-        if namespace not in self._by_namespace:
+        if namespace not in self._namespaces:
             return ()
         key = namespace, *labels.items()
         if key not in self._covering:
-            self._covering[key] = [
-                b for selector, b in self._by_namespace[namespace] if selector.matches(labels)
-            ]
+            entries = (namespace, *((namespace, *label) for label in labels.items()))
+            candidates = (each for entry in entries for each in self._index.get(entry, ()))
+            matching = (budget for selector, budget in candidates if selector.matches(labels))
+            self._covering[key] = sorted(matching, key=key_of)
         return self._covering[key]
 
     def claim(self, pods: Iterable[PlacedPod]) -> None:
