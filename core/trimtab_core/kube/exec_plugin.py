@@ -10,10 +10,9 @@ from datetime import datetime
 from pathlib import Path
 
 import msgspec
-from pydantic import ConfigDict
 
 from trimtab_core.credentials import Identity
-from trimtab_core.documents import Model
+from trimtab_core.documents import Excerpt, Model
 from trimtab_core.errors import TrimtabError, shorten
 
 _TIMEOUT_SECONDS = 120
@@ -24,9 +23,7 @@ class _Variable(Model):
     value: str = ""
 
 
-class ExecPlugin(Model):
-    model_config = ConfigDict(extra="ignore")
-
+class ExecPlugin(Excerpt):
     api_version: str
     command: str
     args: tuple[str, ...] = ()

@@ -98,7 +98,7 @@ async def test_missing_credentials_and_a_closed_port_are_plain_errors(aws, monke
     ("settings", "message"),
     [
         ({"region": None}, "Set `region` there, or AWS_REGION"),
-        ({"region": "US East"}, "region: String should match"),
+        ({"region": "US East"}, "is not a region"),
         ({"clustername": "x"}, "Did you mean 'clusterName'"),
     ],
 )

@@ -1,12 +1,17 @@
 """What people write under `nodes.providers.aws`."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from trimtab_core.documents import Model
+from trimtab_core.documents.forms import form
+
+_Region = Annotated[str, *form(r"^[a-z0-9]+(-[a-z0-9]+)*$", "a region", "Write one such as eu-west-1")]
 
 
 class Settings(Model):
-    region: str | None = Field(None, pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$")
+    region: _Region | None = None
     """The default is `AWS_REGION`, then the SDK's own."""
     cluster_name: str | None = Field(None, min_length=1, max_length=100)
     """Discover the groups that carry Cluster Autoscaler's two tags for this name."""

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from trimtab_core.documents import Model
+from trimtab_core.documents.forms import NamespaceName
 from trimtab_core.selectors import SelectorError, parse_selector
 
 
@@ -13,7 +14,7 @@ class Settings(Model):
     """For the management cluster. The default is the cluster that trimtab scales."""
     context: str | None = None
     """In that kubeconfig."""
-    namespace: str = Field("", pattern=r"^[a-z0-9-]*$")
+    namespace: NamespaceName = ""
     """Groups in other namespaces are neither discovered nor touched."""
     cluster_name: str = ""
     """Groups of other Clusters are neither discovered nor touched."""
