@@ -10,9 +10,12 @@ class Budget:
         self._burst_seconds = burst_seconds
         self._booked_until = float("-inf")
 
-    async def take(self) -> None:
-        now = self._clock.monotonic()
-        turn = max(self._booked_until, now - self._burst_seconds)
+    def book(self) -> float:
+        """Takes the next turn, and says when it is on the monotonic clock."""
+        turn = max(self._booked_until, self._clock.monotonic() - self._burst_seconds)
         self._booked_until = turn + self._spacing
-        if turn > now:
-            await self._clock.sleep(turn - now)
+        return turn
+
+    async def take(self) -> None:
+        if (wait := self.book() - self._clock.monotonic()) > 0:
+            await self._clock.sleep(wait)

@@ -38,12 +38,10 @@ class Rule(msgspec.Struct, frozen=True):
     """A recording or an alerting rule."""
 
     name: str
-    type: str = ""
     query: str = ""
     labels: dict[str, str] | None = None
     duration: float = 0.0
-    """An alert's `for`, in seconds."""
-    health: str = ""
+    """How many seconds it takes to follow its series: its group's interval, and an alert's `for`."""
 
 
 class Answer(msgspec.Struct, Generic[T], frozen=True):

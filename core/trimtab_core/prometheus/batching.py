@@ -135,6 +135,10 @@ class Batcher:
         await self._wait_turn()
         return await self._prometheus.rules()
 
+    def age_of_answers(self, time: float) -> float:
+        """The most that can have passed since what was asked for at this monotonic time was evaluated."""
+        return self._clock.monotonic() - time + self._max_age
+
     def has_switched_since(self, time: float) -> bool:
         """Whether what was asked for since this monotonic time may have come from more than one server."""
         return self._prometheus.switched_at >= time - self._max_age

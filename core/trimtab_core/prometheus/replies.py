@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab_core.errors import shorten
 from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Rule, Sample
@@ -54,6 +55,7 @@ class _Unread(msgspec.Struct):
 
 class _RuleGroup(msgspec.Struct):
     rules: list[Rule] | None = None
+    interval: float = 0.0
 
 
 class _RuleGroups(msgspec.Struct):
@@ -160,7 +162,11 @@ def read_series(data: msgspec.Raw, keep: Callable[[Labels], T]) -> list[T]:
 
 def read_rules(data: msgspec.Raw) -> list[Rule]:
     groups = msgspec.json.decode(data, type=_RuleGroups).groups or ()
-    return [rule for group in groups for rule in group.rules or ()]
+    return [
+        replace(rule, duration=rule.duration + group.interval)
+        for group in groups
+        for rule in group.rules or ()
+    ]
 
 
 def read_names(data: msgspec.Raw) -> list[str]:

@@ -1,7 +1,10 @@
 """Whole queries that people wrote: confining them, batching them, and finding the raw series that they
 read."""
 
+import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,11 +12,15 @@ import promql_parser as ast
 
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus import syntax
+from trimtab_core.prometheus.answers import Rule
 from trimtab_core.prometheus.batching import Wanted
 from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.prometheus.widening import KEY_VALUE, WideQuery, matchers_of, rewrite, widen
 
 _widen = lru_cache(maxsize=4096)(widen)
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_LONG_STRING = 256
+_ALERTS = "ALERTS"
 
 
 class RawSelector(NamedTuple):
@@ -71,6 +78,54 @@ def batching(query: str) -> tuple[WideQuery | None, Wanted]:
 
 def raw_selectors(query: str) -> list[RawSelector]:
     """Those that read the present. Raises ValueError for a query that cannot be parsed."""
+    short, strings = _abridged(query)
+    return [each._replace(text=_restored(each.text, strings)) for each in _raw_selectors(short, ())]
+
+
+def selectors_behind(selector: RawSelector, rules: Mapping[str, Sequence[Rule]]) -> list[RawSelector]:
+    """What the rules that write a selector's series read, narrowed by its own matchers. A label that a rule
+    makes up matches nothing there, so this may find too little, but not too much."""
+    short, strings = _abridged(selector.text)
+    node = syntax.parse(short)
+    assert isinstance(node, ast.VectorSelector)
+    matchers = matchers_of(node)
+    fixed = {m.label: m.value for m in matchers if m.operator == "="}
+    name = node.name or fixed.get("__name__", "")
+    found = []
+    for rule in rules.get(fixed.get("alertname", "") if name == _ALERTS else name, ()):
+        own = rule.labels or {}
+        if any(fixed.get(label, value) != value and "{{" not in value for label, value in own.items()):
+            continue
+        inherited = [m for m in matchers if m.label not in (*own, "__name__", "alertname", "alertstate")]
+        with suppress(ValueError):
+            found += [
+                RawSelector(
+                    _restored(text, strings), window + rule.duration + selector.window_seconds, recorded
+                )
+                for text, window, recorded in _raw_selectors(rule.query, inherited)
+            ]
+    return found
+
+
+def _abridged(query: str) -> tuple[str, dict[str, str]]:
+    """With stand-ins for its long strings. The names of a large workload's pods are more than is parsed."""
+    strings: dict[str, str] = {}
+
+    def stand_in(string: re.Match[str]) -> str:
+        if len(string[0]) < _LONG_STRING:
+            return string[0]
+        return strings.setdefault(string[0], f'"trimtab_long_string_{len(strings)}"')
+
+    return _STRING.sub(stand_in, query), strings
+
+
+def _restored(text: str, strings: Mapping[str, str]) -> str:
+    for string, stand_in in strings.items():
+        text = text.replace(stand_in, string)
+    return text
+
+
+def _raw_selectors(query: str, more: Sequence[Matcher]) -> list[RawSelector]:
     nodes = _nodes(query)
     outer = max(
         (n.range.total_seconds() for n in nodes if isinstance(n, ast.SubqueryExpr) and n.range), default=0.0
@@ -79,11 +134,11 @@ def raw_selectors(query: str) -> list[RawSelector]:
     for node in nodes:
         selector = node.vector_selector if isinstance(node, ast.MatrixSelector) else node
         if isinstance(selector, ast.VectorSelector) and not selector.offset and selector.at is None:
-            matchers = matchers_of(selector)
+            matchers = [*matchers_of(selector), *more]
             name = selector.name or "".join(
                 m.value for m in matchers if m.label == "__name__" and m.operator == "="
             )
-            key = f"{selector.name or ''}{{{','.join(map(str, matchers))}}}", ":" in name
+            key = f"{selector.name or ''}{{{','.join(map(str, matchers))}}}", ":" in name or name == _ALERTS
             window = node.range.total_seconds() if isinstance(node, ast.MatrixSelector) else 0.0
             windows[key] = max(windows.get(key, 0.0), window + outer)
     return [RawSelector(text, window, recorded) for (text, recorded), window in windows.items()]

@@ -4,10 +4,10 @@ import math
 from array import array
 from collections.abc import Sequence, Set
 
-from trimtab_core.kube.objects import find_condition
 from trimtab_core.kube.pods import Pod
 from trimtab_scaler.forecast.advice import STEP_SECONDS
 from trimtab_scaler.replicas.observation import Reading
+from trimtab_scaler.replicas.startup import ready_since
 
 _NEAR_SECONDS = 15
 _KEPT = 30
@@ -63,12 +63,7 @@ class Minutes:
             return False
         old = now - self._window_seconds - _FIRST_SCRAPE_SECONDS
         return any(
-            pod.is_alive and pod.is_ready and _ready_since(pod) < old
+            pod.is_alive and pod.is_ready and ready_since(pod) < old
             for pod in pods
             if pod.metadata.name not in reading.samples
         )
-
-
-def _ready_since(pod: Pod) -> float:
-    ready = find_condition(pod.status.conditions, "Ready")
-    return ready.last_transition_time.timestamp() if ready and ready.last_transition_time else 0.0

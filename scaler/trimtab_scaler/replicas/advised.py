@@ -111,11 +111,6 @@ def awaits_history(spec: AutoscalerSpec, observation: Observation) -> bool:
     return observation.advice_pending and (spec.has_capacity or acts_on_forecast(spec))
 
 
-def learns_a_zero(spec: AutoscalerSpec, observation: Observation) -> bool:
-    readings = (observation.readings[position] for position in spec.learned)
-    return any(reading.samples and not reading.total for reading in readings)
-
-
 def present_demand(proposal: Proposal) -> float | None:
     """In pods."""
     measured, target = proposal.measured, proposal.metric.total_target

@@ -1,5 +1,7 @@
 """What a firing alert asks for. It depends on the alert's state, never on how often we hear of it."""
 
+from collections.abc import Mapping
+
 from trimtab_scaler.replicas.memory import AlertHold
 from trimtab_scaler.replicas.observation import Reading
 from trimtab_scaler.replicas.proposal import Proposal, Situation
@@ -14,30 +16,35 @@ def alert_key(alert: AlertSource) -> str:
     return f"{alert.name}{{{labels}}}{alert.server or ''}"
 
 
+def has_just_ended(alert: AlertSource, reading: Reading, holds: Mapping[str, AlertHold]) -> bool:
+    prefix = f"{alert_key(alert)}#"
+    return not reading.total and any(
+        key.startswith(prefix) and hold.ended is None for key, hold in holds.items()
+    )
+
+
 def propose_alert(
     metric: Metric, alert: AlertSource, reading: Reading, hold: AlertHold | None, situation: Situation
 ) -> tuple[Proposal, AlertHold | None]:
     current, now = situation.observation.replicas, situation.now
-    is_firing = reading.total > 0
+    is_firing, error = reading.total > 0, reading.problem or reading.doubt
     if is_firing:
         hold = _while_firing(alert, hold, current, now)
-    elif hold and hold.ended is None and not reading.problem:
+    elif hold and hold.ended is None and not error:
         hold = hold._replace(ended=now)
 
     until = hold.ended + alert.hold_seconds if hold and hold.ended is not None else None
     if hold is None or (until is not None and now >= until):
         # Its addition lingers through the scale-down window, and must not become the base of another.
         lingers = until is not None and alert.add and now < until + situation.rules.down.window_seconds
-        state = "" if reading.problem else "not firing"
-        return Proposal(metric, reading, error=reading.problem, state=state), hold if lingers else None
+        state = "" if error else "not firing"
+        return Proposal(metric, reading, error=error, state=state), hold if lingers else None
 
     replicas = _replicas(alert, hold)
     if not is_firing and until is None:  # while the alert cannot be seen, it asks for nothing more
         replicas = min(current, replicas)
     state = "firing" if is_firing else "held"
-    proposal = Proposal(
-        metric, reading, replicas, error=reading.problem, is_active=True, state=state, until=until
-    )
+    proposal = Proposal(metric, reading, replicas, error=error, is_active=True, state=state, until=until)
     return proposal, hold
 
 

@@ -23,6 +23,7 @@ from trimtab_scaler.replicas.surges import surge_floor, without_spares
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 
 _HPA_DEFAULTS = Defaults()
+_ARREARS_SECONDS = 150  # the most that a reading can be in, at a scrape a minute
 
 
 class Basis(Enum):
@@ -243,16 +244,17 @@ def _from_proposals(
     if idle_since != memory.idle_since:
         memory = replace(memory, idle_since=idle_since)
     if base and proposed < current:  # the spares go as they came, past the rate limits
-        stabilised = min(current, stabilise(proposed, base, rules, memory, now))
+        stabilised = min(current, stabilise(proposed, base, situation, memory))
         desired = base = max(stabilised, base, spec.min_replicas)
         reason = Limit.NONE
     else:
-        stabilised = stabilise(proposed, current, rules, memory, now)
+        stabilised = stabilise(proposed, current, situation, memory)
         desired, reason = _to_and_from_zero(spec, stabilised, is_active, has_failure, situation, memory)
         if desired < current and guidance and awaits_history(spec, observation):
             desired, reason = current, Limit.HISTORY
         base = None
-    memory = memory.with_proposal(proposed, now, max(rules.up.window_seconds, rules.down.window_seconds))
+    keep_seconds = max(rules.up.window_seconds, rules.down.window_seconds, _ARREARS_SECONDS)
+    memory = memory.with_proposal(proposed, now, keep_seconds)
     return Decision(
         current,
         desired,

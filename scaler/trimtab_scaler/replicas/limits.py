@@ -4,6 +4,7 @@ import math
 from enum import StrEnum
 
 from trimtab_scaler.replicas.memory import Memory
+from trimtab_scaler.replicas.proposal import Situation
 from trimtab_scaler.replicas.rules import Direction, Rules
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec, Policy
 
@@ -23,10 +24,15 @@ class Limit(StrEnum):
     HISTORY = "AwaitingHistory"
 
 
-def stabilise(proposed: int, current: int, rules: Rules, memory: Memory, now: float) -> int:
+def stabilise(proposed: int, current: int, situation: Situation, memory: Memory) -> int:
     if proposed == current:
         return current
-    highest = max([proposed, *memory.proposals_within(rules.down.window_seconds, now)])
+    rules, now = situation.rules, situation.now
+    window = rules.down.window_seconds
+    if arrears := max([reading.arrears_seconds for reading in situation.observation.readings], default=0):
+        # Back to a pass that was made before the readings could have begun to sink.
+        window = max(window, arrears + now - max((memory.proposed_at or {}).values(), default=now))
+    highest = max([proposed, *memory.proposals_within(window, now)])
     if now < memory.hold_until:
         highest = max(highest, current)
     if proposed < current:

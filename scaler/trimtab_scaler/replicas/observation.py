@@ -24,6 +24,8 @@ class Evidence(NamedTuple):
     query: Callable[[], str]
     server: str | None = None
     pod_label: str = "pod"
+    was_empty: bool = False
+    """The reading is what no series at all is taken to mean."""
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -41,6 +43,8 @@ class Reading(msgspec.Struct, frozen=True):
     evidence: Evidence | None = None
     doubt: str = ""
     """Why the raw series behind the samples cannot be trusted. It forbids shrinking, as a problem does."""
+    arrears_seconds: float = 0.0
+    """For this long it may have been reading low, for a cause that is not yet known to be a fault."""
 
     @property
     def total(self) -> int:
@@ -52,8 +56,8 @@ class Reading(msgspec.Struct, frozen=True):
         return min(self.total // 1000, MAX_INT32) if self.samples else None
 
 
-def counted(count: int, origin: object, note: str = "", problem: str = "") -> Reading:
-    return Reading({"": Sample(count * 1000)}, problem, origin, note)
+def counted(count: int, origin: object, note: str = "") -> Reading:
+    return Reading({"": Sample(count * 1000)}, "", origin, note)
 
 
 class Surge(NamedTuple):

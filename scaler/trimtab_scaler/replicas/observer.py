@@ -1,8 +1,9 @@
 """Gathering what a decision needs: the workload's pods, and each metric's reading."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +18,6 @@ from trimtab_scaler.replicas.observation import Observation, Reading
 from trimtab_scaler.replicas.ownership import Ownership
 from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import MetricReader, Workload
-from trimtab_scaler.replicas.verifier import Verifier
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec
 from trimtab_scaler.resources.metrics import Metric
 from trimtab_scaler.resources.sources import (
@@ -29,6 +29,7 @@ from trimtab_scaler.resources.sources import (
 )
 
 _NO_SELECTOR = "the workload's scale has no selector. Set labelSelectorPath in its CRD's scale subresource"
+_READS_AT_ONCE = 4
 _EVERYTHING = Selector()
 _parse_selector = lru_cache(maxsize=8192)(parse_selector)
 
@@ -40,7 +41,6 @@ class Observer:
     reader: MetricReader
     queries: Queries
     sizes: ClusterSizes
-    verifier: Verifier
 
     async def observe(self, spec: AutoscalerSpec, scale: Scale, counts: Observation) -> Observation:
         """Adds pods and readings to what is known without them."""
@@ -60,11 +60,12 @@ class Observer:
         )
         workload = Workload(namespace, selector, pods)
         reads = [
-            self._read(metric, workload, asleep=scale.replicas == 0) for metric in spec.effective_metrics
+            partial(self._read, metric, workload, asleep=scale.replicas == 0)
+            for metric in spec.effective_metrics
         ]
         if spec.max_replicas_from:
-            reads.append(self._read_cap(spec.max_replicas_from, namespace))
-        readings = [await reads[0]] if len(reads) == 1 else list(await asyncio.gather(*reads))
+            reads.append(partial(self._read_cap, spec.max_replicas_from, namespace))
+        readings = [await reads[0]()] if len(reads) == 1 else await _a_few_at_a_time(reads)
         cap = readings.pop() if spec.max_replicas_from else None
         return replace(counts, pods=pods, readings=readings, strangers=strangers, cap=cap)
 
@@ -76,14 +77,8 @@ class Observer:
             return []
         return self.pods.select(scale.metadata.namespace, selector) if selector else []
 
-    async def verified(self, spec: AutoscalerSpec, observation: Observation) -> Observation:
-        """With each reading checked against its raw series."""
-        pairs = zip(spec.effective_metrics, observation.readings, strict=True)
-        readings = await asyncio.gather(
-            *(self.verifier.verified(reading, per_pod=metric.is_per_pod) for metric, reading in pairs)
-        )
-        cap = observation.cap and await self.verifier.verified(observation.cap, per_pod=False)
-        return replace(observation, readings=readings, cap=cap)
+    async def own_pods(self, scale: Scale) -> list[Pod]:
+        return (await self.ownership.split(self.matching(scale), scale))[0]
 
     async def _read(self, metric: Metric, workload: Workload, *, asleep: bool) -> Reading:
         namespace = workload.namespace
@@ -109,3 +104,14 @@ class Observer:
             return await self.queries.read(query, namespace)
         except TrimtabError as error:
             return Reading(problem=str(error))
+
+
+async def _a_few_at_a_time(reads: Sequence[Callable[[], Awaitable[Reading]]]) -> list[Reading]:
+    """So that one Autoscaler's slow queries cannot take all the connections that the rest share."""
+    turns = asyncio.Semaphore(_READS_AT_ONCE)
+
+    async def in_turn(read: Callable[[], Awaitable[Reading]]) -> Reading:
+        async with turns:
+            return await read()
+
+    return await asyncio.gather(*map(in_turn, reads))

@@ -21,6 +21,7 @@ class _Prepared(NamedTuple):
     wide: WideQuery | None
     wanted: Wanted
     evidence: Evidence
+    if_empty: Evidence
     origin: str
 
 
@@ -41,9 +42,8 @@ class Queries:
         prepared, answer = await self._ask(query.query, query.server, namespace)
         origin, evidence = prepared.origin, prepared.evidence
         if answer.outcome is Outcome.EMPTY and when_empty is not None:
-            return Reading(
-                {"": Sample(parse_milli(when_empty))}, "", origin, "no series, so whenEmpty applies", evidence
-            )
+            samples, note = {"": Sample(parse_milli(when_empty))}, "no series, so whenEmpty applies"
+            return Reading(samples, "", origin, note, prepared.if_empty)
         finite = [sample.value for sample in answer.items if math.isfinite(sample.value)]
         problem = answer.problem or (
             "the query gave NaN or an infinity" if len(finite) < len(answer.items) else ""
@@ -79,9 +79,10 @@ class Queries:
             except TrimtabError as error:
                 delivered, problem = 0, problem or str(error)
             firing, note = firing + delivered, "delivered by the webhook" if delivered else ""
-        return counted(
-            firing, prepared.origin, note, "" if firing or not problem else f"{problem} ({prepared.origin})"
-        )
+        if firing:
+            return counted(firing, prepared.origin, note)
+        problem = problem and f"{problem} ({prepared.origin})"
+        return Reading({"": Sample(0)}, problem, prepared.origin, evidence=prepared.if_empty)
 
     def as_sent(self, query: Query, namespace: str) -> str:
         """Confined, if queries are. Raises TrimtabError for one that could not be sent."""
@@ -111,4 +112,5 @@ class Queries:
             )
         query = confine(text, self._namespace_label, namespace) if self._namespace_label else text
         origin = (f"server {server}, " if server else "") + f"query: {shorten(' '.join(query.split()), 1000)}"
-        return _Prepared(*batching(query), Evidence(lambda: query, server), origin)
+        evidence = Evidence(lambda: query, server)
+        return _Prepared(*batching(query), evidence, evidence._replace(was_empty=True), origin)

@@ -39,13 +39,14 @@ from trimtab_scaler.replicas.routing import MetricRouter
 from trimtab_scaler.replicas.rules import Defaults
 from trimtab_scaler.replicas.startup import PodWithRestarts
 from trimtab_scaler.replicas.tracker import Surroundings, Tracker
-from trimtab_scaler.replicas.verifier import Verifier
+from trimtab_scaler.replicas.verifying.verifier import Verifier
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
 from trimtab_scaler.resources.stored import Stored, wishes_changed
 from trimtab_scaler.resources.storing import unready_reason
 
 _CONFLICT_RETRY_SECONDS = 0.1
 _QUICK_RETRIES = 5
+_SPARE_CHECKS_A_SECOND = 5
 _MAX_BEQUESTS = 8192
 
 
@@ -102,10 +103,7 @@ class ReplicasRole:
             *self._caches,
         ]
         self._watches += [sources.inbox.cache] if sources.inbox else []
-        verifier = Verifier(sources.servers, pods, clock)
-        observer = Observer(
-            pods, Ownership(discovery, self._workloads), router, self._queries, sizes, verifier
-        )
+        observer = Observer(pods, Ownership(discovery, self._workloads), router, self._queries, sizes)
         supplies = Supplies(
             find_demand=partial(demand_for, queries=self._queries, reader=router),
             pasts={
@@ -123,6 +121,8 @@ class ReplicasRole:
             cache_fault=lambda: first_fault(self._caches),
             scales=Scales(kube.lane(), discovery, self._workloads),
             observer=observer,
+            verifier=Verifier(sources.servers, pods, clock),
+            spare_checks=Budget(clock, _SPARE_CHECKS_A_SECOND),
             advisor=self._advisor,
             rivals=Rivals(self._autoscalers, hpas, router.api_services, scaled_objects),
             drains=drains,

@@ -65,6 +65,11 @@ class Startup:
             self._estimate = max(1, math.ceil(measured / _STEP_SECONDS)) * _STEP_SECONDS
 
 
+def ready_since(pod: Pod) -> float:
+    ready = find_condition(pod.status.conditions, "Ready")
+    return ready.last_transition_time.timestamp() if ready and ready.last_transition_time else 0.0
+
+
 def _time_to_ready(pod: PodWithRestarts) -> float | None:
     ready = find_condition(pod.status.conditions, "Ready")
     if not (ready and ready.last_transition_time and pod.is_ready) or pod.has_restarted:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from trimtab_core.budget import Budget
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.expiring import ExpiringCache
@@ -20,7 +21,6 @@ from trimtab_core.mode import Mode
 from trimtab_scaler.forecast.advice import Choice
 from trimtab_scaler.forecast.advisor import Advisor, Counsel
 from trimtab_scaler.replicas import findings, wording
-from trimtab_scaler.replicas.advised import learns_a_zero
 from trimtab_scaler.replicas.decide import Basis, Decision, basis_without_metrics, decide
 from trimtab_scaler.replicas.drains import Drains
 from trimtab_scaler.replicas.expected import Expected
@@ -33,6 +33,8 @@ from trimtab_scaler.replicas.observer import Observer
 from trimtab_scaler.replicas.rivals import Rivals
 from trimtab_scaler.replicas.rules import Defaults
 from trimtab_scaler.replicas.status import Outcome, build_status, restore_memory, with_decision
+from trimtab_scaler.replicas.verifying.scrutiny import Scrutiny
+from trimtab_scaler.replicas.verifying.verifier import Verifier
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, REFRESH, AutoscalerSpec, AutoscalerStatus
 from trimtab_scaler.resources.conditions import Finding
 from trimtab_scaler.resources.pause import read_pause
@@ -54,6 +56,8 @@ class Surroundings:
     cache_fault: Callable[[], str | None]
     scales: Scales
     observer: Observer
+    verifier: Verifier
+    spare_checks: Budget
     advisor: Advisor
     rivals: Rivals
     drains: Drains
@@ -91,7 +95,7 @@ class Tracker:
         startup_seconds = next((each.startup_seconds for each in status.forecast), None)
         self.counsel = Counsel(surroundings.advisor, startup_seconds)
         self._expected = tuple(Expected(each.time.timestamp(), each.replicas) for each in status.expected)
-        self._has_doubts = False
+        self._scrutiny: Scrutiny | None = None
         self._other_manager: str | None = None
         self._reported: object = None
         self._refresh_at = 0.0
@@ -160,23 +164,34 @@ class Tracker:
         memory = self._memory.started(scale.replicas, now)
         if observation.in_charge and memory.own not in (None, scale.replicas):
             self._other_manager = await other_manager(around.kube, scale)
+        read_at = around.clock.monotonic()
         if basis_without_metrics(spec, observation, memory) is None:
             observation = await around.observer.observe(spec, scale, observation)
         observation = self.counsel.advised(spec, scale, observation, now)
         decision = decide(spec, observation, memory, self._now(), around.defaults)
 
-        asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
         if observation.readings and (
-            decision.desired < decision.current
-            or self._has_doubts
-            or asked_to_explain
-            or (around.clock.monotonic() >= self._refresh_at and _rests_on_zero(spec, observation, decision))
+            checked := await self._checked(Outcome(spec, observation, decision), scale, memory, read_at)
         ):
-            observation = await around.observer.verified(spec, observation)
-            self._has_doubts = any(reading.doubt for reading in observation.readings)
+            observation = checked
             decision = decide(spec, observation, memory, self._now(), around.defaults)
         self.counsel.offer(scale, observation, now)
         return observation, decision
+
+    async def _checked(
+        self, outcome: Outcome, scale: Scale, memory: Memory, read_at: float
+    ) -> Observation | None:
+        """None if the readings stand as they are."""
+        around, (spec, observation, decision) = self._around, outcome
+        if self._scrutiny is None or self._scrutiny.spec is not spec:
+            self._scrutiny = Scrutiny(spec, around.verifier, around.spare_checks, around.clock)
+        asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
+        is_refresh = around.clock.monotonic() >= self._refresh_at
+        if asked_to_explain or self._scrutiny.is_due(observation, memory, decision, is_refresh=is_refresh):
+            return await self._scrutiny.checked(
+                observation, memory, await around.observer.own_pods(scale), read_at
+            )
+        return self._scrutiny.doubted(observation)
 
     async def _rival(self, spec: AutoscalerSpec, scale: Scale) -> Finding | None:
         return await self._around.rivals.find(self._stored, scale) if spec.mode is Mode.ACTIVE else None
@@ -259,13 +274,6 @@ class Tracker:
         status = build_status(self._history, self._stored, outcome, found, memory, self._now())
         self._stored = await write_status(around.writer, around.autoscalers, self._stored, status)
         self._history, self._restored_version = _history_of(status), None
-
-
-def _rests_on_zero(spec: AutoscalerSpec, observation: Observation, decision: Decision) -> bool:
-    """With no shrink to bring it to light, a dead exporter would leave a workload asleep for good, or teach
-    its learner that there was no load."""
-    is_steady = decision.desired == decision.current
-    return decision.desired == 0 or (is_steady and learns_a_zero(spec, observation))
 
 
 def _choices(decision: Decision) -> list[Choice]:

@@ -1,0 +1,1 @@
+"""Looking at the raw series behind a reading, before the count is lowered on it."""
