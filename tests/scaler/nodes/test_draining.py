@@ -140,14 +140,32 @@ def test_delay_deletion_holds_for_two_minutes():
     assert (list(paper.step(119).deleted), paper.step(1).deleted) == ([], ["n"])
 
 
-def unanswered():
-    """The deletion was saved, and then the leader died, or the provider did not answer."""
+def unsent():
+    """The deletion was saved, and then the leader died."""
     paper = draining([])
     nodes, cloud = dict(paper.nodes), paper.groups[0].cloud
     paper.step()
     paper.nodes, paper.deleted = nodes, []
     regroup(paper, cloud=cloud)
     return paper
+
+
+def doom(paper):
+    doomed = paper.nodes["n"]
+    metadata = structs.replace(doomed.metadata, annotations={DELETING: str(int(paper.now))})
+    paper.nodes["n"] = structs.replace(doomed, metadata=metadata)
+
+
+def unanswered():
+    doom(paper := unsent())
+    return paper
+
+
+def test_a_deletion_that_was_never_sent_holds_nothing_up():
+    assert unsent().step(1).deleted == ["n"]
+    paper = unsent()
+    paper.pods.append(pod("big", "3"))
+    assert (launches(paper.step(1).last), paper.deleted) == ({"a": 1}, [])
 
 
 def test_a_deletion_that_may_not_have_arrived_is_sent_again():
@@ -170,16 +188,9 @@ def test_a_machine_that_is_ending_keeps_its_taint_and_takes_no_pods():
     assert (paper.step().marks, launches(paper.last)) == ({"n": "REMOVING"}, {"a": 1})
 
 
-def doom(paper):
-    doomed = paper.nodes["n"]
-    metadata = structs.replace(doomed.metadata, annotations={DELETING: str(int(paper.now))})
-    paper.nodes["n"] = structs.replace(doomed, metadata=metadata)
-
-
 def orphaned():
     """The provider has been told to delete the machine, and the NodeGroup has lost its status."""
     paper = unanswered()
-    doom(paper)
     regroup(paper, status=NodeGroupStatus())
     return paper
 

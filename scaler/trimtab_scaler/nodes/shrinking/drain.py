@@ -8,7 +8,7 @@ from trimtab_core.words import counted
 from trimtab_scaler.nodes.markers import Mark, asks_for_delay, mark_of
 from trimtab_scaler.nodes.objects import PlacedPod
 from trimtab_scaler.nodes.shrinking.budgets import title
-from trimtab_scaler.nodes.shrinking.proceedings import RESEND_SECONDS, Proceedings, Removal
+from trimtab_scaler.nodes.shrinking.proceedings import Proceedings, Removal
 from trimtab_scaler.nodes.state import Evictions
 from trimtab_scaler.resources.node_group import RemovalCause, RemovalPhase, SurgeStatus
 
@@ -80,8 +80,7 @@ def _next_step(work: Proceedings, removal: Removal, pods: Sequence[PlacedPod], i
     # A deletion lowers the target size, and would blur what a launch has done.
     if is_growing:
         return Step("it is empty, and waits until the group has grown")
-    is_due = phase is RemovalPhase.DRAINING or idle >= RESEND_SECONDS
-    return Step("the provider is asked to delete its machine", delete=is_due)
+    return Step("the provider is asked to delete its machine", delete=not removal.awaits_listing(work.now))
 
 
 def _evict(work: Proceedings, removal: Removal, pods: Sequence[PlacedPod]) -> Step:

@@ -9,7 +9,7 @@ from trimtab_core.kube.objects import Key
 from trimtab_core.times import to_datetime
 from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.growing.ahead import Ahead
-from trimtab_scaler.nodes.markers import is_up, why_kept
+from trimtab_scaler.nodes.markers import doomed_at, is_up, why_kept
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.outcomes import kept
 from trimtab_scaler.nodes.shrinking.blockers import Blockers
@@ -45,6 +45,15 @@ class Removal:
     @property
     def floors(self) -> dict[Key, int]:
         return {(surge.namespace, surge.autoscaler): surge.replicas for surge in self.status.surges}
+
+    def awaits_listing(self, now: float) -> bool:
+        """Whether a deletion has just been sent. None leaves before it is noted on the Node."""
+        return (
+            self.status.phase is RemovalPhase.DELETING
+            and not self.is_ending
+            and now - self.status.progressed.timestamp() < RESEND_SECONDS
+            and doomed_at(self.node, now) is not None
+        )
 
     def update(self, **changes: object) -> None:
         self.status = self.status.model_copy(update=changes)
@@ -110,13 +119,7 @@ class Proceedings:
 
     def is_deleting(self, census: Census) -> bool:
         """One change of size at a time keeps "has it been applied?" answerable from the target size alone."""
-        return any(
-            each.census is census
-            and each.status.phase is RemovalPhase.DELETING
-            and not each.is_ending
-            and self.now - each.status.progressed.timestamp() < RESEND_SECONDS
-            for each in self.removals.values()
-        )
+        return any(each.census is census and each.awaits_listing(self.now) for each in self.removals.values())
 
     def can_launch_now(self, census: Census) -> bool:
         return census.launches.launch is None and not self.is_deleting(census)
