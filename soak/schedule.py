@@ -28,6 +28,8 @@ class Planned:
     seconds: float
     seed: int
     """For the fault's own choices."""
+    patience: float = 0.0
+    """How long it may wait for its moment, if it needs one."""
     leader_of: int | None = None
     """The Deployment, by its place, whose leader it must hit."""
 
@@ -60,7 +62,7 @@ class Schedule:
     def _plan(self, kind: str, within: float, leader_of: int | None = None) -> Planned:
         seconds = self._lease_seconds * self._random.uniform(*self._odds[kind].leases)
         at = self._random.uniform(0, max(0.0, within - seconds))
-        return Planned(kind, at, seconds, self._random.getrandbits(32), leader_of)
+        return Planned(kind, at, seconds, self._random.getrandbits(32), within - at, leader_of)
 
     def _deal(self, weights: Mapping[str, int]) -> Iterator[str]:
         """From a deck and not by dice, so that a run of a deck's length has every kind."""

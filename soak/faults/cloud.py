@@ -1,5 +1,6 @@
 """Faults in the cloud, and on the way to it."""
 
+import json
 import math
 import time
 from operator import attrgetter
@@ -9,8 +10,8 @@ from soak.rig.chart import NODES
 from soak.rig.ledger import changes_cloud
 from soak.rig.link import NO_ANSWER, Answer, Call, Forward
 from trimtab.providers import InstanceState
+from trimtab.sandbox.cloud import MachineGroup
 
-_CLOUD = attrgetter("cloud")
 _ERRORS = (Answer(500, b"an internal error"), Answer(429, b"too many requests"), NO_ANSWER)
 
 
@@ -21,45 +22,47 @@ async def fail(strike: Strike) -> None:
         strike.took_effect = True
         return error
 
-    await strike.apply(rule, strike.live_pods(NODES), _CLOUD)
+    await strike.apply(rule, strike.live_pods(NODES), attrgetter("cloud"))
 
 
 async def fail_after_applying(strike: Strike) -> None:
     error = strike.pick((_ERRORS[0], NO_ANSWER))  # a cloud that throttles a call has not carried it out
 
     async def rule(call: Call, forward: Forward) -> Answer:
-        answer = await forward(call)
-        if changes_cloud(call) and answer.status == 200:
-            strike.took_effect = True
-            return error
-        return answer
+        await forward(call)
+        return error
 
-    await strike.apply(rule, strike.live_pods(NODES), _CLOUD)
+    pod, _ = await strike.ambush(changes_cloud, rule)
+    strike.begin([pod], took_effect=True)
 
 
-async def delay_launches(strike: Strike) -> None:
-    groups = list(strike.rig.sandbox.cloud.groups.values())
-    with strike.alone_on("boot times"):
-        strike.begin()
-        usual = [group.boot_seconds for group in groups]
-        for group in groups:
-            group.boot_seconds = math.inf
+async def delay_launch(strike: Strike) -> None:
+    name, group = await _growing_group(strike)
+    with strike.alone_on(f"the boot time of {name}"):
+        strike.begin(target=f"MachineGroup/{name}")
+        usual, group.boot_seconds = group.boot_seconds, math.inf
         await strike.last()
-        for group, seconds in zip(groups, usual, strict=True):
-            group.boot_seconds = seconds
-            strike.took_effect |= any(
-                machine.state is InstanceState.STARTING and time.monotonic() - machine.ordered_at > seconds
-                for machine in group.machines
-            )
+        group.boot_seconds = usual
+        strike.took_effect = any(
+            machine.state is InstanceState.STARTING and time.monotonic() - machine.ordered_at > usual
+            for machine in group.machines
+        )
 
 
-async def fail_launches(strike: Strike) -> None:
-    group = strike.pick(list(strike.rig.sandbox.cloud.groups.values()))
+async def fail_launch(strike: Strike) -> None:
+    name, group = await _growing_group(strike)
     manner = strike.pick(("refusal", "failure", "unfilled"))
-    with strike.alone_on("launches"):
-        strike.begin()
+    with strike.alone_on(f"the launches of {name}"):
+        strike.begin(target=f"MachineGroup/{name}")
         orders = len(group.grown_at)
         setattr(group, manner, "out of capacity")
         await strike.last()
         setattr(group, manner, "")
         strike.took_effect = len(group.grown_at) > orders
+
+
+async def _growing_group(strike: Strike) -> tuple[str, MachineGroup]:
+    """Returns while a request to grow is on its way."""
+    _, call = await strike.ambush(lambda call: call.url.name == "grow")
+    name = json.loads(call.body)["group"]
+    return name, strike.rig.sandbox.cloud.groups[name]

@@ -14,6 +14,8 @@ from soak.schedule import Planned, Schedule
 from trimtab.sandbox.admin import Manifest
 
 _MARGIN = 1.05
+_OVERTIME = 1.1
+"""A run that is short of faults may take this much longer."""
 _FIRST_GUESS = 0.75
 """Of the share of planned faults that take effect."""
 
@@ -36,9 +38,11 @@ async def inject(
     schedule = Schedule(odds, seed, rig.lease_seconds, len(DEPLOYMENTS))
     started, bursts, tried = time.monotonic(), 0, 0
     round_seconds, effective = schedule.burst_seconds + schedule.calm_seconds, _FIRST_GUESS
-    while (left := seconds - (time.monotonic() - started)) > 0:
+    while (spent := time.monotonic() - started) < seconds * _OVERTIME:
+        if len(episodes) >= count and seconds - spent < round_seconds / 2:
+            return
         # Whole rounds only, so that the last burst need not make up for one that never comes.
-        rounds = max(1, math.floor(left / round_seconds * schedule.crowded_share()))
+        rounds = max(1, math.floor((seconds - spent) / round_seconds * schedule.crowded_share()))
         wanted = (count * _MARGIN - len(episodes)) / rounds / effective
         burst = schedule.next_burst(max(1, math.ceil(wanted)))
         async with asyncio.TaskGroup() as strikes:
@@ -47,8 +51,6 @@ async def inject(
         await asyncio.sleep(schedule.calm_seconds)
         bursts, tried = bursts + 1, tried + len(burst)
         round_seconds, effective = (time.monotonic() - started) / bursts, max(0.25, len(episodes) / tried)
-        if len(episodes) >= count and seconds - (time.monotonic() - started) < round_seconds / 2:
-            return
 
 
 async def run_fault(campaign: Campaign, planned: Planned) -> None:

@@ -1,17 +1,18 @@
 """Faults in a member's process: its end, its pause and its clock."""
 
-import asyncio
 import signal
 from contextlib import suppress
 
 from soak.faults.strike import Missed, Strike
-from soak.rig.chart import NODES, REPLICAS
+from soak.rig.chart import REPLICAS
+from soak.rig.link import Call
 from soak.rig.pod import Pod
 from trimtab.sandbox.waiting import until
 from trimtab_core.errors import TrimtabError
+from trimtab_core.kube.placement import REMOVING_TAINT
 
 _START_SECONDS = 60
-_DRAIN_WAIT_LEASES = 1.5
+_DRAIN_STEPS = ("taint", "eviction", "delete")
 _JUMPS = (45, 600, 3 * 3600)
 
 
@@ -91,18 +92,11 @@ async def _start(pod: Pod) -> None:
 
 
 async def _draining_pod(strike: Strike) -> Pod:
-    """Returns just as a taint or an eviction by the nodes role lands."""
-    stepped: asyncio.Queue[str] = asyncio.Queue()
-    listeners = strike.rig.traffic.on_drain_step
-    listeners.append(stepped.put_nowait)
-    try:
-        async with asyncio.timeout(_DRAIN_WAIT_LEASES * strike.rig.lease_seconds):
-            while True:
-                member = await stepped.get()
-                for pod in strike.live_pods(NODES):
-                    if pod.api.member == member:
-                        return pod
-    except TimeoutError:
-        raise Missed from None
-    finally:
-        listeners.remove(stepped.put_nowait)
+    """Returns while a step of a node's removal is on its way. It lands, and its sender may never hear so."""
+    steps = _DRAIN_STEPS[strike.random.randrange(len(_DRAIN_STEPS)) :]  # or the taint would always be first
+    pod, _ = await strike.ambush(lambda call: _drain_step(call) in steps)
+    return pod
+
+
+def _drain_step(call: Call) -> str:
+    return "taint" if call.method == "PATCH" and REMOVING_TAINT.encode() in call.body else call.url.name

@@ -13,7 +13,6 @@ from soak.rig.link import NO_ANSWER, Answer, Call, Forward, Rule
 from trimtab.sandbox.waiting import until
 
 _SERVER = "Prometheus"
-_TARGETS = "the scrape targets"
 _PAGE = b"<!DOCTYPE html><html><title>Sign in</title><body>Your session has expired.</body></html>"
 
 
@@ -81,7 +80,7 @@ async def drop_targets(strike: Strike) -> None:
     """They leave service discovery, so no `up` of 0 tells of them."""
     server = strike.rig.sandbox.prometheus
     ports = server.target_ports
-    with strike.alone_on(_SERVER, _TARGETS):
+    with strike.alone_on(_SERVER):
         strike.begin()
         server.scrape_only(strike.random.sample(ports, strike.random.randrange(1, len(ports))))
         strike.took_effect = await _until_holds(strike, f"count(up) < {len(ports)}")
@@ -93,7 +92,7 @@ async def drop_targets(strike: Strike) -> None:
 async def lose_targets(strike: Strike) -> None:
     """Their scrapes fail."""
     exporter = strike.rig.sandbox.exporter
-    with strike.alone_on(_TARGETS):
+    with strike.alone_on("the exporter"):
         strike.begin()
         before, lost = exporter.failed_scrapes, strike.random.randrange(1, exporter.targets)
         exporter.failing = set(strike.random.sample(range(exporter.targets), lost))

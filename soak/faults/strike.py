@@ -7,11 +7,12 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from soak.rig import Rig
-from soak.rig.chart import DEPLOYMENTS, Deployment
-from soak.rig.link import Link, Rule
+from soak.rig.chart import DEPLOYMENTS, NODES, Deployment
+from soak.rig.link import Answer, Call, Forward, Link, Rule
 from soak.rig.pod import Pod
 from soak.schedule import Planned
 from trimtab.sandbox.admin import Manifest
@@ -94,6 +95,28 @@ class Strike:
             for pod in pods:
                 stack.enter_context(link(pod).applying(rule))
             await self.last()
+
+    async def ambush(self, is_awaited: Callable[[Call], bool], rule: Rule | None = None) -> tuple[Pod, Call]:
+        """Waits for one of the nodes role's rare calls. The caller's next steps, up to an `await`, come
+        before the call goes on, through `rule` if there is one."""
+        caught: asyncio.Future[tuple[Pod, Call]] = asyncio.get_running_loop().create_future()
+
+        async def watch(pod: Pod, call: Call, forward: Forward) -> Answer:
+            if caught.done() or not is_awaited(call):
+                return await forward(call)
+            caught.set_result((pod, call))
+            await asyncio.sleep(0)
+            return await (rule(call, forward) if rule else forward(call))
+
+        with ExitStack() as stack:
+            for pod in self.rig.pods_of(NODES.name):
+                stack.enter_context(pod.api.applying(partial(watch, pod)))
+                stack.enter_context(pod.cloud.applying(partial(watch, pod)))
+            try:
+                async with asyncio.timeout(self._planned.patience):
+                    return await caught
+            except TimeoutError:
+                raise Missed from None
 
     @contextmanager
     def alone_on(self, *things: str) -> Iterator[None]:

@@ -57,8 +57,8 @@ FAULTS = {
     "token-rotated": Fault(credentials.rotate_token, Odds(3)),
     "cloud-errors": Fault(cloud.fail, Odds(3, _EITHER)),
     "cloud-errors-applied": Fault(cloud.fail_after_applying, Odds(3, _LONG)),
-    "launch-late": Fault(cloud.delay_launches, Odds(3, _LONG)),
-    "launch-failed": Fault(cloud.fail_launches, Odds(2, _LONG)),
+    "launch-late": Fault(cloud.delay_launch, Odds(3, _LONG)),
+    "launch-failed": Fault(cloud.fail_launch, Odds(2, _LONG)),
     "recreated": Fault(objects.recreate, Odds(4, _BRIEF)),
     "lease-deleted": Fault(objects.delete_lease, Odds(1, _BRIEF)),
 }

@@ -9,7 +9,8 @@ from trimtab.sandbox.admin import Manifest
 from trimtab.sandbox.install import NAMESPACE
 
 REPLICAS = 2
-PRE_STOP_SECONDS = 5.0
+SHUTDOWN_DELAY = "5s"
+"""The default in a pod, which a member is not."""
 GRACE_SECONDS = 30.0
 PROBE_SECONDS = 2.0
 PROBE_TIMEOUT_SECONDS = 3.0

@@ -27,6 +27,8 @@ from trimtab.sandbox.processes import LOOPBACK
 
 _TICK_SECONDS = 0.1
 _CRASH_BACK_OFF_SECONDS = 1.0
+_ENDPOINT_LAG_SECONDS = 1.0
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "TRIMTAB_TRACEBACK": "1"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +61,11 @@ class Pod:
         self._command: list[object] = []
         self._wanted = asyncio.Event()
         self._passes_probe = False
+        self._routed_until = 0.0
 
     @property
     def is_serving(self) -> bool:
-        return self._passes_probe and self._wanted.is_set()
+        return self._passes_probe and (self._wanted.is_set() or time.monotonic() < self._routed_until)
 
     @property
     def is_leading(self) -> bool:
@@ -105,12 +108,11 @@ class Pod:
         self._signal(signal.SIGKILL)
 
     async def terminate(self) -> None:
-        """As when a pod is deleted: out of the Service, the preStop sleep, SIGTERM, and at last SIGKILL."""
+        """As when a pod is deleted: the Service hears of it only after the process has."""
         self._wanted.clear()
-        deadline = time.monotonic() + chart.GRACE_SECONDS
-        if self.deployment.service:
-            await asyncio.sleep(chart.PRE_STOP_SECONDS)
         self._signal(signal.SIGTERM)
+        self._routed_until = time.monotonic() + _ENDPOINT_LAG_SECONDS
+        deadline = time.monotonic() + chart.GRACE_SECONDS
         while self.member:
             if time.monotonic() > deadline:
                 self.member.process.signal_tree(signal.SIGKILL)
@@ -135,7 +137,7 @@ class Pod:
 
     def _launch(self) -> Member:
         name = f"{self.deployment.name}-{next(self._around.numbers)}"
-        process = self._around.sandbox.processes.start(name, self._command, {"OPENBLAS_NUM_THREADS": "1"})
+        process = self._around.sandbox.processes.start(name, self._command, _ENVIRONMENT)
         probe_url = f"http://{LOOPBACK}:{self._probe_port}"
         self.member = Member(
             name,

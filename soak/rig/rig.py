@@ -96,7 +96,11 @@ async def open_rig(
         await sandbox.admin.apply(manifest("v1", "Namespace", "", NAMESPACE))
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(*serving_certificate(sandbox, "links"))
-        settings = chart.merged(settings, {"leaderElection": {"leaseDuration": f"{lease_seconds}s"}})
+        defaults = {
+            "leaderElection": {"leaseDuration": f"{lease_seconds}s"},
+            "serving": {"shutdownDelay": chart.SHUTDOWN_DELAY},
+        }
+        settings = chart.merged(defaults, settings)
         for deployment in chart.DEPLOYMENTS:
             pods = rig.pods_of(deployment.name)
             port = 0

@@ -1,13 +1,11 @@
-"""What the rig learns from the members' writes as they pass."""
+"""The members' writes as they pass: each is stamped for the audit log, and a Lease's tell who leads."""
 
 import json
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from soak.rig.audit import audit_id
 from soak.rig.link import Answer, Call, Forward
-from trimtab_core.kube.placement import REMOVING_TAINT
 
 
 def changes_cluster(call: Call) -> bool:
@@ -16,8 +14,6 @@ def changes_cluster(call: Call) -> bool:
 
 class Traffic:
     def __init__(self, lease_seconds: float) -> None:
-        self.on_drain_step: list[Callable[[str], None]] = []
-        """Called with a member whose taint or eviction has landed, before it hears so."""
         self._lease_seconds = lease_seconds
         self._renewals: dict[str, tuple[str, float]] = {}
 
@@ -31,13 +27,8 @@ class Traffic:
             return await forward(call)
         stamp = {"Audit-ID": audit_id(call.member, call.sent)}
         answer = await forward(replace(call, headers={**call.headers, **stamp}))
-        if answer.status not in (200, 201):
-            return answer
-        if call.url.path.startswith("/apis/coordination.k8s.io/"):
+        if answer.status in (200, 201) and call.url.path.startswith("/apis/coordination.k8s.io/"):
             lease = json.loads(answer.body)
             holder = call.member if lease["spec"].get("holderIdentity") else ""
             self._renewals[lease["metadata"]["name"]] = holder, call.sent
-        elif call.url.name == "eviction" or (call.method == "PATCH" and REMOVING_TAINT.encode() in call.body):
-            for notify in list(self.on_drain_step):
-                notify(call.member)
         return answer
