@@ -14,6 +14,7 @@ from yarl import URL
 
 from trimtab_core.credentials import Identity
 from trimtab_core.documents import Duration, Model
+from trimtab_core.documents.forms import form
 from trimtab_core.errors import TrimtabError
 from trimtab_core.files import read_file, read_key_pair, read_token
 
@@ -24,7 +25,15 @@ def _header_value(text: str) -> str:
     return text
 
 
-HeaderName = Annotated[str, Field(pattern=r"^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")]
+HeaderName = Annotated[
+    str,
+    *form(
+        r"^[-!#$%&'*+.^_`|~0-9A-Za-z]+$",
+        "a header's name",
+        "Use letters, digits and -, with no space or colon",
+        may_be_secret=True,
+    ),
+]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 
 

@@ -25,7 +25,6 @@ from trimtab_scaler.forecast.advisor import Advisor
 from trimtab_scaler.forecast.dispatcher import Dispatcher
 from trimtab_scaler.forecast.feed import Supplies
 from trimtab_scaler.forecast.past import Past
-from trimtab_scaler.replicas.cluster_clock import ClusterClock
 from trimtab_scaler.replicas.cluster_size import ClusterSizes
 from trimtab_scaler.replicas.demand import demand_for
 from trimtab_scaler.replicas.drains import Drains
@@ -75,8 +74,7 @@ class ReplicaSources:
 
 class ReplicasRole:
     def __init__(self, runtime: Runtime, sources: ReplicaSources, options: ReplicaOptions) -> None:
-        kube, discovery = runtime.kube, runtime.discovery
-        clock = ClusterClock(kube.lane(), runtime.clock)
+        kube, clock, discovery = runtime.kube, runtime.clock, runtime.discovery
         self._period_seconds = options.period_seconds
         self._leadership = Leadership(runtime, "replicas")
         self._workloads = LazyCaches(kube, clock, MetadataOnly)
@@ -144,8 +142,8 @@ class ReplicasRole:
 
     async def run(self) -> None:
         # A standby keeps its caches warm, and so takes over at once.
-        async with background(self._clock.run(), *(watch.run() for watch in self._watches)):
-            await asyncio.gather(self._clock.set(), *(cache.wait_listed() for cache in self._caches))
+        async with background(*(watch.run() for watch in self._watches)):
+            await asyncio.gather(*(cache.wait_listed() for cache in self._caches))
             await self._leadership.run(self._lead)
 
     async def _lead(self) -> None:

@@ -42,6 +42,7 @@ from trimtab_scaler.resources.stored import Stored
 from trimtab_scaler.resources.storing import write_status
 
 _RESETS_TO_REPORT = 2
+_OLD_SECONDS = 2.0
 _CLOCK_STEP_SECONDS = 0.5
 _LONGEST_POLICY_SECONDS = 1800
 _SERVERS_DIFFER_SECONDS = 2
@@ -175,6 +176,12 @@ class Tracker:
         ):
             observation = checked
             decision = decide(spec, observation, memory, self._now(), around.defaults)
+            if decision.desired < decision.current and around.clock.monotonic() - read_at > _OLD_SECONDS:
+                # The check was slow, and load may have risen meanwhile.
+                later = await around.observer.observe(spec, scale, observation)
+                second = decide(spec, later, memory, self._now(), around.defaults)
+                if second.desired > decision.desired:
+                    observation, decision = later, second
         self.counsel.offer(scale, observation, now)
         return observation, decision
 

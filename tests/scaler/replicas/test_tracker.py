@@ -1,4 +1,4 @@
-"""Rate limits under faults. The role runs in this process, where its clock and its writes can be spoilt."""
+"""The count under faults. The role runs in this process, where its clock and its writes can be spoilt."""
 
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -12,34 +12,37 @@ from trimtab.sandbox.manifests import workload
 from trimtab.scaler_wiring import replicas_role
 from trimtab.settings import Settings
 from trimtab_core.clock import Clock
+from trimtab_core.kube import client as kube_client
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.scale import Scales
 from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.runtime import Election, Runtime
 from trimtab_core.serving import background
-from trimtab_scaler.replicas.cluster_clock import ClusterClock
+from trimtab_scaler.replicas.observation import counted
+from trimtab_scaler.replicas.queries import Queries
+from trimtab_scaler.replicas.verifying.verifier import Verifier
 
 HOUR = 3600
 ONE_POD_IN_TEN_MINUTES = {"scaleUp": {"policies": [policy("Pods", 1, 600)]}}
 
 
 class WrongClock(Clock):
-    def __init__(self, error=0):
+    def __init__(self, error):
         self.error = error
+        super().__init__()
 
-    def now(self):
-        return time.time() + self.error
+    def _wall_epoch(self):
+        return super()._wall_epoch() + self.error
 
 
 @pytest.fixture
-def leader(sandbox, namespace):
+async def leader(sandbox, namespace):
     """Yields a function that waits for several passes, and gives the count after them."""
 
     @asynccontextmanager
     async def lead(clock=None):
         clock, registry = clock or Clock(), CollectorRegistry()
-        runtime = Runtime(sandbox.admin.kube, clock, registry, Election(namespace, "test", 15))
         endpoint = Endpoint(parse_urls(sandbox.prometheus.url), Access())
 
         def passes():
@@ -56,6 +59,8 @@ def leader(sandbox, namespace):
             return await replicas(sandbox.admin, namespace)
 
         async with AsyncExitStack() as stack:
+            kube = await stack.enter_async_context(kube_client.connect(sandbox.admin.kube.cluster, clock))
+            runtime = Runtime(kube, clock, registry, Election(namespace, "test", 15))
             client = await stack.enter_async_context(connect(endpoint, clock, runtime.prometheus_metrics))
             role = await replicas_role(
                 runtime, None, client, Settings(), stack, period_seconds=0.05, serves_apis=False
@@ -63,15 +68,15 @@ def leader(sandbox, namespace):
             async with background(role.run()):
                 yield settled
 
-    return lead
+    yield lead
+    await sandbox.admin.delete("autoscalers", namespace, "web")
 
 
 @pytest.fixture
 async def create(admin, namespace):
     spec = scaler_spec(query_metric("vector(50)", average="1"), behavior=ONE_POD_IN_TEN_MINUTES)
     await admin.apply(workload(namespace, "web", 1), autoscaler(namespace, "web", spec))
-    yield lambda: admin.apply(autoscaler(namespace, "web", spec))
-    await admin.delete("autoscalers", namespace, "web")
+    return lambda: admin.apply(autoscaler(namespace, "web", spec))
 
 
 async def test_no_wall_clock_frees_a_limit(create, leader):
@@ -83,10 +88,10 @@ async def test_no_wall_clock_frees_a_limit(create, leader):
         assert await settled() == 2
 
 
-async def test_a_jump_of_the_api_servers_clock_frees_no_limit(create, leader, monkeypatch):
-    async with leader() as settled:
+async def test_a_jump_of_the_whole_clusters_time_frees_no_limit(create, leader, monkeypatch):
+    async with leader(clock := Clock()) as settled:
         assert await settled() == 2
-        monkeypatch.setattr(ClusterClock, "now", lambda _: time.time() + HOUR)
+        monkeypatch.setattr(clock, "now", lambda: time.time() + HOUR)
         assert await settled() == 2
 
 
@@ -112,3 +117,24 @@ async def test_a_write_counts_if_it_took_effect_whatever_its_answer(create, lead
     async with leader() as settled:
         await eventually(lambda: answers, [])
         assert await settled() == 2
+
+
+async def test_load_that_rises_during_a_slow_check_is_not_shrunk_on(admin, namespace, leader, monkeypatch):
+    clock, load = Clock(), [1]
+
+    async def read(*_):
+        return counted(load[-1], "the load")
+
+    async def slowly_verified(_, reading, _case):
+        load.append(50)
+        monkeypatch.setattr(clock, "monotonic", lambda: time.monotonic() + 3)
+        return reading
+
+    monkeypatch.setattr(Queries, "read", read)
+    monkeypatch.setattr(Verifier, "verified", slowly_verified)
+    behavior = ONE_POD_IN_TEN_MINUTES | {"scaleDown": {"stabilizationWindowSeconds": 0}}
+    spec = scaler_spec(query_metric("load", average="1"), behavior=behavior)
+    await admin.apply(workload(namespace, "web", 3), autoscaler(namespace, "web", spec))
+    async with leader(clock) as settled:
+        assert await settled() == 4
+    assert [made["toReplicas"] for made in (await status(admin, namespace))["decisions"]] == [4]
