@@ -6,6 +6,8 @@ like falling load. Only the raw series, and their targets' `up`, tell the two ap
 
 import statistics
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -38,7 +40,8 @@ class Supplier(NamedTuple):
     is_of_node: bool = False
 
 
-class Scrapes(NamedTuple):
+@dataclass(frozen=True)
+class Scrapes:
     points: Points
     """Recent samples of `up`."""
     age: float
@@ -46,9 +49,11 @@ class Scrapes(NamedTuple):
     is_dropped: bool = False
     """By service discovery."""
 
-    @property
+    @cached_property
     def interval(self) -> float:
-        return statistics.median_low([b[0] - a[0] for a, b in pairwise(self.points)] or [0.0])
+        """The usual one, unless it has just been shortened."""
+        steps = [b[0] - a[0] for a, b in pairwise(self.points)] or [0.0]
+        return min(statistics.median_low(steps), statistics.median_low(steps[-3:]))
 
     @property
     def patience(self) -> float:
@@ -89,7 +94,7 @@ def judge(supplier: Supplier, scrapes: Scrapes, window_seconds: float, lag_secon
     patience = scrapes.patience
     if max(scrapes.age, supplier.age or 0) > patience:
         return Fault(f"the series from {name} are older than two scrape intervals")
-    for before, after in reversed(list(pairwise(points))):
+    for after, before in pairwise(reversed(points)):
         if (back_for := scrapes.ago(after[0])) >= max(window_seconds, patience) + lag_seconds:
             return None
         if before[1] == 0 or after[0] - before[0] > patience:

@@ -35,6 +35,7 @@ DROPPED = scrapes("11111111", 100, is_dropped=True)
         pytest.param(scrapes("11100111"), supplier(), "back for less", id="just back"),
         pytest.param(scrapes("1111...111"), supplier(), "back for less", id="just after a gap"),
         pytest.param(scrapes("1.........1"), supplier(), "only just", id="a gap is no interval"),
+        pytest.param(scrapes("1...1...1...1...1...111"), supplier(), "back for less", id="a new interval"),
         pytest.param(scrapes("110011111"), supplier(), "", id="back for a window"),
         pytest.param(scrapes("111"), supplier(), "scraped for less", id="restarted without its data"),
         pytest.param(scrapes("111"), supplier(ready_for=45), "", id="a new pod"),
@@ -46,7 +47,9 @@ DROPPED = scrapes("11111111", 100, is_dropped=True)
         pytest.param(DROPPED, supplier(None, ready_for=0), "", id="dropped, as its pod is not ready"),
         pytest.param(DROPPED, supplier(None, ready_for=50), "", id="dropped, and its pod has a namesake"),
         pytest.param(DROPPED, supplier(None, None, ""), "service discovery", id="dropped, of no pod"),
-        pytest.param(DROPPED._replace(age=3601), supplier(None, None, ""), "", id="dropped an hour ago"),
+        pytest.param(
+            scrapes("1111", 3601, is_dropped=True), supplier(None, None, ""), "", id="dropped an hour ago"
+        ),
         pytest.param(DROPPED, supplier(None, None, "", is_of_node=True), "", id="dropped with its node"),
     ],
 )
