@@ -26,6 +26,8 @@ _JUDGED = (
     "api_requests_per_s",
     "prometheus_queries_per_s",
     "history_queries",
+    "api_server_cores",
+    "prometheus_cores",
 )
 
 Figures = dict[str, float]
@@ -38,7 +40,7 @@ async def run(board: Scoreboard, workloads: int) -> None:
         board.bound(f"growth_{name}", large[name] / small[name], under=FACTOR * _SLACK)
     beyond = (LIMIT_WORKLOADS - sizes[1]) / (sizes[1] - sizes[0])
     print("An estimate for 5,000 nodes and 150,000 pods:")
-    for name in (*_JUDGED, "api_server_cores", "prometheus_cores"):
+    for name in _JUDGED:
         board.bound(f"estimate_{name}", large[name] + max(0, large[name] - small[name]) * beyond, under=None)
 
 
