@@ -4,6 +4,7 @@ import asyncio
 import math
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.ranges import POINTS_A_TURN, Grid, Progress, Series, read_range
 from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS, ScrapeRecord, Stretch, failed_scrapes
 from trimtab_core.quantities import parse_milli
+from trimtab_scaler.replicas.dips import blank_outages, sudden_dips
 from trimtab_scaler.replicas.pod_samples import pod_request
 from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import MetricReader, NoDemand, Workload
@@ -159,12 +161,17 @@ async def read_demand(
     except TrimtabError as error:
         raise TrimtabError(f"{error} (query: {shorten(' '.join(demand.query.split()), 500)})") from None
     total, failed = await _sum(series, grid.size), bytearray(grid.size)
+    dips = sudden_dips(total.values, grid, demand.window_seconds)
     try:
         stretches = await archive.scrapes.stretches(first, end, lambda share: report(0.5 + share / 2))
         if _may_be_made_up(total, demand):
             failed = await failed_scrapes(archive.client, demand.query, grid)
+        elif dips:
+            with suppress(TrimtabError):  # the history is of use without it
+                failed = await failed_scrapes(archive.client, demand.query, grid)
     except TrimtabError as error:
         raise TrimtabError(f"cannot tell when Prometheus was scraping: {error}") from None
+    blank_outages(total.values, dips, failed)
     report(1.0)
     return (await _without_gaps(total, step, _states(grid, stretches), failed, demand))[lead:]
 

@@ -180,6 +180,19 @@ async def test_a_rate_does_not_fade_as_its_target_fails(readings):
     assert set(found.values()) == {9}
 
 
+@pytest.mark.parametrize("part", ["jobs", "rate(tasks_total[5m])"])
+async def test_a_total_that_has_lost_a_target_is_a_gap(readings, part):
+    metric = query_metric(f'sum({part} or queue{{topic="b"}})', average="1")
+    found = await readings(metric, start=BROKEN - HOUR, end=MENDED + HOUR)
+    assert {BROKEN - 600, MENDED + 600} <= found.keys()
+    assert len(set(found.values())) == 1
+
+
+async def test_a_sudden_fall_stands_if_no_target_failed(readings):
+    found = await readings(query_metric('sum(jobs or queue{topic="b"})', average="1"))
+    assert [found.get(IDLE + seconds) for seconds in (-60, HOUR)] == [11, 4]
+
+
 async def test_when_empty_does_not_cover_a_nan(readings):
     metric = query_metric("jobs * NaN", average="1", whenEmpty="2")
     assert set(await readings(metric)) == set(range(IDLE + 300, BUSY, 60))
