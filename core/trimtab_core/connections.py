@@ -20,6 +20,8 @@ from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _ACCEPTS_A_TURN = 32
+_FREEING_SECONDS = 0.25
+_SMALL_REQUEST_BYTES = 16 * 2**10
 _PARSED_LINE_BYTES = 200  # what a header costs in memory, beyond its text
 _HEAD_TOO_LARGE = b"HTTP/1.1 431 Headers Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
@@ -62,6 +64,7 @@ class Connections:
         self._tls = tls
         self._open: set[_Connection] = set()
         self._held_bytes = 0
+        self._unfreed_bytes = 0
 
     def accept(self, listener: socket.socket) -> None:
         for _ in range(_ACCEPTS_A_TURN):
@@ -81,12 +84,21 @@ class Connections:
     def hold(self, connection: "_Connection", count: int) -> None:
         connection.held_bytes += count
         self._held_bytes += count
-        while count > 0 and self._held_bytes > self.limits.held_bytes:
+        limit = self.limits.held_bytes
+        while count > 0 and self._held_bytes > limit:
             waited_for = (each for each in self._open if each.held_bytes and not each.is_busy)
-            largest = max(waited_for, key=lambda each: each.held_bytes, default=connection)
-            largest.drop("memory")
-            if largest is connection:
+            victim = max(waited_for, key=lambda each: each.held_bytes, default=connection)
+            # A victim's memory is free only some turns of the loop later, and one turn can read much.
+            if self._unfreed_bytes > limit and connection.held_bytes > _SMALL_REQUEST_BYTES:
+                victim = connection
+            self._count_unfreed(victim.held_bytes)
+            self.loop.call_later(_FREEING_SECONDS, self._count_unfreed, -victim.held_bytes)
+            victim.drop("memory")
+            if victim is connection:
                 return
+
+    def _count_unfreed(self, count: int) -> None:
+        self._unfreed_bytes += count
 
     def forget(self, connection: "_Connection") -> None:
         """One whose client has left still counts until its handler ends."""
@@ -152,9 +164,11 @@ class Connections:
             return connection.refuse(413, "body", too_large)
         try:
             await request.read()
-        except web.HTTPRequestEntityTooLarge:
-            return connection.refuse(413, "body", too_large)
-        except (OSError, web.RequestPayloadError, HttpProcessingError):
+        except (web.HTTPException, OSError, web.RequestPayloadError, HttpProcessingError) as error:
+            # The traceback is in a cycle, and would keep what was read until the next collection.
+            error.__traceback__ = None
+            if isinstance(error, web.HTTPRequestEntityTooLarge):
+                return connection.refuse(413, "body", too_large)
             return connection.refuse(400, "malformed", "the body is cut short or malformed")
         return None
 
@@ -259,6 +273,7 @@ class _Connection(web.RequestHandler):
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
+        self._messages.clear()  # their bodies point back here, and would wait for a collection too
         self._is_dropped = True
         self._owner.forget(self)
 

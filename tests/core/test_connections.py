@@ -1,8 +1,10 @@
 """What a port refuses, and how it stops."""
 
 import asyncio
+import gc
 import gzip
 import ssl
+import tracemalloc
 from contextlib import AsyncExitStack, suppress
 
 import pytest
@@ -156,6 +158,25 @@ async def test_unfinished_requests_share_one_cap_on_memory(port):
         await port.send(sized(bytes(100_000))[:-1])
     await eventually(lambda: port.refused, ["memory"] * 3)
     assert await port.status() == 200
+
+
+async def test_what_a_dropped_client_sent_is_freed_without_a_collection(port):
+    await port.open(held_bytes=2**20, transfer_seconds=600)
+    request = sized(bytes(2**21))
+
+    def held_by_aiohttp():
+        traces = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/aiohttp/*")]).traces
+        return sum(trace.size for trace in traces)
+
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(8):
+            assert await port.status(request) == 0
+        await eventually(held_by_aiohttp, lambda held: held < 2**20, seconds=10)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 async def test_a_stopping_port_turns_clients_away_by_answering_them(port):
