@@ -1,5 +1,6 @@
 """Users' regular expressions: Go's syntax, matched in linear time."""
 
+import re
 from typing import Any
 
 import re2
@@ -16,6 +17,8 @@ _OPTIONS.max_mem = 2 * 1024 * 1024
 def compile_pattern(pattern: str) -> Any:
     if len(pattern) > MAX_LENGTH:
         raise ValueError(f"the regular expression is over the limit of {MAX_LENGTH:,} characters. Split it")
+    if r"\C" in re.findall(r"(?s)\\Q.*?(?:\\E|\Z)|\\.", pattern):  # RE2 would match half a character
+        raise ValueError(r"not a valid regular expression: Go has no \C. Write . for any character")
     try:
         return re2.compile(pattern, _OPTIONS)
     except re2.error as error:

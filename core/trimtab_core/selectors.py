@@ -42,14 +42,18 @@ class Requirement:
                 return value is not None
             case Operator.DOES_NOT_EXIST:
                 return value is None
-        try:
-            difference = int(value or "") - int(self.values[0])
-        except (ValueError, IndexError):
+        if not (self.values and _is_integer(self.values[0]) and value and _is_integer(value)):
             return False
+        difference = int(value) - int(self.values[0])
         return difference > 0 if self.operator is Operator.GREATER else difference < 0
 
     def __str__(self) -> str:
         return _SPELLINGS[self.operator].format(key=self.key, values=",".join(self.values))
+
+
+def _is_integer(text: str) -> bool:
+    """To Go. Python's `int` would also take 1_0, which is a valid label."""
+    return re.fullmatch(r"[+-]?[0-9]{1,63}", text) is not None and -(2**63) <= int(text) < 2**63
 
 
 _SPELLINGS = {
@@ -137,6 +141,6 @@ def _requirement(match: re.Match[str]) -> Requirement | None:
         valid = all(_VALUE.fullmatch(value) for value in values)
         return Requirement(match["key"], _OPERATORS[match["word"]], tuple(values)) if valid else None
     if match["sign"]:
-        valid = match["sign"] not in ("<", ">") or match["value"].isdigit()
+        valid = match["sign"] not in ("<", ">") or _is_integer(match["value"])
         return Requirement(match["key"], _OPERATORS[match["sign"]], (match["value"],)) if valid else None
     return Requirement(match["key"], Operator.EXISTS)

@@ -8,6 +8,7 @@ _UNIT_SECONDS = {
     "ns": 1e-9,
     "us": 1e-6,
     "µs": 1e-6,
+    "\u03bcs": 1e-6,  # Greek mu, which Go takes beside the micro sign
     "ms": 1e-3,
     "s": 1,
     "m": 60,
@@ -18,6 +19,8 @@ _UNIT_SECONDS = {
 }
 _PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNIT_SECONDS)})")
 _MAX_LENGTH = 40
+_MAX_SECONDS = 2**63 / 1e9
+"""Go's limit, which also keeps a deadline within what clocks and dates can hold."""
 
 
 def parse_duration(text: str) -> float:
@@ -29,7 +32,10 @@ def parse_duration(text: str) -> float:
         raise ValueError(
             f"{text[:_MAX_LENGTH]!r} is not a duration. Give a number and a unit, such as 2s or 1m30s"
         )
-    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+    if seconds >= _MAX_SECONDS:
+        raise ValueError(f"{text!r} is over the limit of 292 years")
+    return seconds
 
 
 def format_duration(seconds: float) -> str:
@@ -59,6 +65,7 @@ def format_micro_time(unix_time: float) -> str:
 
 def format_go_duration(seconds: float) -> str:
     """As Kubernetes writes a `Duration`: 300 gives `5m0s`."""
-    minutes, rest = divmod(seconds, 60)
-    hours, minutes = divmod(int(minutes), 60)
-    return (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + f"{rest:g}s"
+    minutes, microseconds = divmod(round(seconds * 1e6), 60_000_000)
+    hours, minutes = divmod(minutes, 60)
+    rest = f"{microseconds / 1e6:f}".rstrip("0").removesuffix(".")
+    return (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + f"{rest}s"

@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,3 +53,11 @@ def test_printing_loses_nothing(milli, binary):
 )
 def test_approximations_are_short(milli, binary, text):
     assert approximate(milli, binary=binary) == text
+
+
+@given(st.lists(st.sampled_from([*"019.+-eEmkKi _\u0663", "Mi"]), max_size=6).map("".join))
+def test_any_text_is_refused_or_survives_printing(text):
+    with contextlib.suppress(ValueError):
+        milli = parse_milli(text)
+        assert not set(text) & set(" _\u0663")
+        assert abs(milli) > MAX_MILLI or parse_milli(format_milli(milli)) == milli

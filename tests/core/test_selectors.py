@@ -40,3 +40,8 @@ def test_any_text_is_refused_or_survives_printing(text):
         selector = parse_selector(text)
         assert '"' not in text
         assert parse_selector(str(selector)) == selector
+
+
+@pytest.mark.parametrize("value", ["1_0", "9" * 20, "1e3", "2.0"])
+def test_a_label_that_is_no_integer_to_go_is_neither_greater_nor_less(value):
+    assert not any(parse_selector(text).matches({"a": value}) for text in ("a>1", "a<1"))

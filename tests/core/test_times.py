@@ -1,8 +1,10 @@
+import contextlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab_core.times import format_duration, parse_duration
+from trimtab_core.times import format_duration, format_go_duration, parse_duration
 
 
 @pytest.mark.parametrize(
@@ -21,3 +23,17 @@ def test_a_duration_needs_a_number_and_a_unit(text):
 @given(st.integers(0, 10**9))
 def test_printing_keeps_milliseconds(milliseconds):
     assert parse_duration(format_duration(milliseconds / 1000)) == pytest.approx(milliseconds / 1000)
+
+
+@given(st.integers(0, 10**9))
+def test_gos_spelling_keeps_microseconds(microseconds):
+    assert parse_duration(format_go_duration(microseconds / 1e6)) == pytest.approx(
+        microseconds / 1e6, abs=1e-9
+    )
+
+
+@given(st.lists(st.sampled_from([*"019.-e hmsy\u0663", "ms", "\u03bcs", "9" * 12]), max_size=6).map("".join))
+def test_any_text_is_refused_or_gives_a_time_that_dates_can_hold(text):
+    with contextlib.suppress(ValueError):
+        seconds = parse_duration(text)
+        assert 0 <= seconds < 293 * 365 * 86_400

@@ -11,7 +11,7 @@ def _path(text: str) -> Path | str:
 
 
 def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
+    if not text.isdecimal() or len(text) > 5 or int(text) > 65535:
         raise ValueError("give a port from 0 to 65535")
     return int(text)
 

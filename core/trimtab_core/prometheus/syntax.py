@@ -21,6 +21,9 @@ _MAY_EXPAND = re.compile(r"[{]|\\\w")
 _ESCAPE = re.compile(r"(?s)\\(?:x(..)|u(....)|U0000(....)|([0-7]{3})|(.))")
 _UNICODE_CLASSES = {r"\w": r"\pL", r"\W": r"\pL", r"\d": r"\pN", r"\D": r"\pN"}
 _OPERATORS = re.compile(r"[-+*/%^<>(\[]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
+_SECONDS = re.compile(
+    r"(?i)(?:[\[:]|\boffset\b)[\s+-]*+(inf|nan|(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)(?!\w)", re.A
+)
 SELECTING_AGGREGATES = ("topk", "bottomk", "limitk", "limit_ratio")
 SET_OPERATORS = ("and", "or", "unless")
 
@@ -32,8 +35,10 @@ class TooComplex(ValueError):
 def parse(query: str) -> ast.Expr:
     """Raises ValueError. The parser holds the GIL, is quadratic in operators, and compiles each regular
     expression, so all that is measured first."""
-    if len(query) > MAX_LENGTH or len(_OPERATORS.findall(without_strings(query))) > MAX_OPERATORS:
+    if len(query) > MAX_LENGTH or len(_OPERATORS.findall(bare := without_strings(query))) > MAX_OPERATORS:
         raise TooComplex(f"over {MAX_LENGTH:,} characters or {MAX_OPERATORS} operators")
+    if not all(float(seconds) < 2**63 for seconds in _SECONDS.findall(bare)):
+        raise ValueError("duration out of range")  # the parser would panic, and print a backtrace
     size = 0
     for literal in filter(_MAY_EXPAND.search, _PATTERNS.findall(query)):
         if (size := size + _compiled_size(literal)) > MAX_REGEX_SIZE:

@@ -111,7 +111,7 @@ class AlertSource(Spec):
 def _cron(text: str) -> str:
     try:
         next(CronSim(text, datetime.now(UTC)))
-    except (CronSimError, StopIteration) as error:
+    except (CronSimError, StopIteration, ValueError) as error:
         raise ValueError(
             f"not a cron time that ever comes ({error}). Write one such as '0 8 * * 1-5'"
         ) from None
