@@ -21,6 +21,8 @@ def describe(error: BaseException) -> str:
             return str(error)
         case MemoryError():
             return "out of memory. Raise the limit, or give less at a time"
+        case UnicodeEncodeError(reason="surrogates not allowed"):
+            return "an argument or a variable holds bytes that are not UTF-8. Retype it"
         case OSError(strerror=str(cause), filename=file):
             return f"{file}: {cause}" if file else f"{cause} ({_places(error)})"
     return (

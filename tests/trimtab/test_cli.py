@@ -112,7 +112,7 @@ QUESTIONABLE = "externalRules: [{seriesQuery: up, metricsQuery: up, resources: {
 @pytest.mark.parametrize(
     ("text", "flags", "code", "output"),
     [
-        (MANIFEST, [], 0, "-: ok: NodeGroup a"),
+        (MANIFEST, [], 0, "standard input: ok: NodeGroup a"),
         (
             MANIFEST.replace("maxSize", "maxsize"),
             [],

@@ -16,9 +16,10 @@ def check(files: tuple[Path, ...], strict: bool, output: str | None) -> None:
     """
     from trimtab.checking import check_file
     from trimtab.operating.output import print_data, say
+    from trimtab_core.documents.reading import source_name
 
     found = []
-    for path in files:
+    for path in dict.fromkeys(files):
         report = check_file(path)
         for problem in report.problems:
             severity = "warning" if problem.is_warning else "error"
@@ -33,7 +34,7 @@ def check(files: tuple[Path, ...], strict: bool, output: str | None) -> None:
             if not output:
                 say(f"{problem.place}: {severity}: {problem.message}")
         if not output and report.checked and all(problem.is_warning for problem in report.problems):
-            say(f"{path}: ok: {'; '.join(report.checked)}")
+            say(f"{source_name(path)}: ok: {'; '.join(report.checked)}")
     if output:
         print_data(found, output)
     if any(strict or problem["severity"] == "error" for problem in found):

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -27,6 +26,10 @@ MAX_ROW_LENGTH = 1_000_000
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _OPENING_ROWS = 200
 _DELIMITERS = "\t;|, "
+_PLAIN = {full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF5F)} | dict.fromkeys(
+    (0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000), ord(" ")
+)
+"""Full-width forms, and typographers' spaces. Unicode's NFKC would do, but can make text 18 times longer."""
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|^ts$|^ds$")
 _LOAD_NAMES = ("value", "_value", "load")
 
@@ -49,7 +52,7 @@ def read_trace(path: Path, options: Options) -> Trace:
     source, text = source_name(path), read_text(path, MAX_BYTES, _LONGER_STEP)
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise DocumentError.at(source, None, f"a trace is limited to {MAX_LINES:,} lines. {_LONGER_STEP}")
-    return _parse(text, source, options)
+    return _parse(text if text.isascii() else text.translate(_PLAIN), source, options)
 
 
 def _parse(text: str, source: str, options: Options) -> Trace:
@@ -98,7 +101,7 @@ def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
             if (length := length + found.end() - found.start()) > MAX_ROW_LENGTH:
                 message = f"this row is over {MAX_ROW_LENGTH:,} characters. Is a quote left open?"
                 raise DocumentError.at(source, line, message)
-            yield unicodedata.normalize("NFKC", found[1]) + "\n"
+            yield found[1] + "\n"
 
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
     try:

@@ -4,10 +4,12 @@ import base64
 import binascii
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field
+from yarl import URL
 
 from trimtab_core.credentials import Identity
 from trimtab_core.documents import Excerpt, load_one, validate
@@ -105,6 +107,10 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Cluster:
             f"kubeconfig user {context.user!r}: `auth-provider` and `as` are not supported. "
             "Use an exec plug-in, a token or a client certificate"
         )
+    if not (user.token.strip().isascii() and user.token.strip().isprintable()):
+        raise TrimtabError(f"kubeconfig user {context.user!r}: `token` must be one line of plain text")
+    where = f"kubeconfig cluster {context.cluster!r}"
+    address = server.server if "://" in server.server else f"https://{server.server}"
 
     async def identify() -> Identity:
         authority = _material(server.certificate_authority_data, server.certificate_authority, server_home)
@@ -117,13 +123,20 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Cluster:
         return Identity(f"Bearer {token}" if token else None, authority, key_pair)
 
     return Cluster(
-        server=(server.server if "://" in server.server else f"https://{server.server}").rstrip("/"),
+        server=_url(address, f"{where}: `server`").rstrip("/"),
         namespace=context.namespace or "default",
         identify=identify,
         verify=not server.insecure_skip_tls_verify,
         server_name=server.tls_server_name or None,
-        proxy=server.proxy_url or None,
+        proxy=_url(server.proxy_url, f"{where}: `proxy-url`") if server.proxy_url else None,
     )
+
+
+def _url(text: str, where: str) -> str:
+    with suppress(ValueError):
+        if URL(text).host:
+            return text
+    raise TrimtabError(f"{where} is not a URL. Write one such as https://host:6443")  # it may hold a password
 
 
 def _find(kind: str, name: str, entries: dict[Path, list[N]]) -> tuple[Path, N]:

@@ -83,4 +83,4 @@ async def test_a_valid_sizer_only_recommends_by_default(admin):
         50,
         (),
     )
-    assert check(written) == (0, "-: ok: Sizer web\n")
+    assert check(written) == (0, "standard input: ok: Sizer web\n")

@@ -1,8 +1,11 @@
+import contextlib
 import math
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from trimtab.replaying import trace
 from trimtab.replaying.options import Options
@@ -173,3 +176,24 @@ REFUSED = {
 def test_a_fault_is_named_with_its_line(read, content, message):
     with pytest.raises(TrimtabError, match=message):
         read(content)
+
+
+def test_a_word_in_a_cell_does_not_make_spaces_the_delimiter(read):
+    with pytest.raises(TrimtabError, match=r":2: 'about 9' is not a plain number"):
+        read("time,value\n2026-01-14 13:00:00,about 9\n2026-01-14 13:01:00,7\n")
+
+
+def test_times_alone_are_no_trace(read):
+    with pytest.raises(TrimtabError, match="times here, but no values"):
+        read("time\n2026-01-14 13:00:00\n2026-01-14 13:01:00\n")
+
+
+@given(st.sampled_from(sorted(SAVED)), st.data())
+def test_a_damaged_file_is_refused_or_gives_rising_times_and_loads(read, name, data):
+    content = SAVED[name].encode() if isinstance(SAVED[name], str) else SAVED[name]
+    at = data.draw(st.integers(0, len(content)))
+    damage = data.draw(st.sampled_from([*'9,;.:"\n\r -+e/\0\u0663', "9" * 12, "+99:99", ""])).encode()
+    with contextlib.suppress(TrimtabError):
+        found = read(content[:at] + damage + content[at + data.draw(st.integers(0, 3)) :])
+        assert (np.diff(found.times) > 0).all()
+        assert not (found.values < 0).any()
