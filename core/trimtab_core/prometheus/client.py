@@ -6,7 +6,7 @@ import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
@@ -26,9 +26,11 @@ from trimtab_core.prometheus.replies import (
     read_names,
     read_reply,
     read_rules,
+    read_sample,
     read_samples,
     read_series,
     split_histories,
+    split_vector,
     unusable,
 )
 from trimtab_core.prometheus.sigv4 import Signer
@@ -39,8 +41,8 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 _ANY_ANSWER = Limit()
-_DECODED_AT_ONCE = Limit(mebibytes=32, series=100_000)
-_POINTS_A_TURN = 10_000
+_INSTANT_ANSWER = Limit(mebibytes=32, series=100_000)
+_BYTES_A_TURN = 512 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,10 @@ class PrometheusClient:
 
     async def instant(self, query: str) -> Answer[Sample]:
         """Evaluated at the server's own time, so that our clock being off cannot empty a window."""
-        return await self._call("query", {"query": query}, read_samples, _DECODED_AT_ONCE)
+        answer = await self._call("query", {"query": query}, _samples_unless_many, _INSTANT_ANSWER)
+        if answer.items and isinstance(answer.items[0], msgspec.Raw):
+            return await _decoded_in_turns(answer, read_sample)
+        return answer
 
     async def undecoded(self, query: str) -> Answer[bytes]:
         """An instant query's `data`, for `read_samples` to decode where that cannot stall the loop."""
@@ -86,16 +91,7 @@ class PrometheusClient:
     async def raw(self, range_selector: str) -> Answer[History]:
         """The stored samples, with their own timestamps, for a selector such as `up[5m]`."""
         answer = await self._call("query", {"query": range_selector}, split_histories)
-        histories, points = [], 0
-        for series in answer.items:
-            try:
-                histories.append(read_history(series))
-            except (msgspec.DecodeError, ValueError) as error:
-                return unusable(error)
-            if (points := points + len(histories[-1].points)) > _POINTS_A_TURN:
-                points = 0
-                await asyncio.sleep(0)
-        return Answer(answer.outcome, histories, answer.problem)
+        return await _decoded_in_turns(answer, read_history)
 
     async def rules(self) -> Answer[Rule]:
         return await self._call("rules", {}, read_rules)
@@ -169,6 +165,24 @@ class PrometheusClient:
             answer = read_reply(status, body, read_data)
             return answer, not answer.problem or status in (400, 422)
         return Answer(Outcome.FAILED, problem=problem), False
+
+
+def _samples_unless_many(data: msgspec.Raw) -> Sequence[Any]:
+    return read_samples(data) if len(data) < 2 * _BYTES_A_TURN else split_vector(data)
+
+
+async def _decoded_in_turns(answer: Answer[msgspec.Raw], decode: Callable[[msgspec.Raw], T]) -> Answer[T]:
+    """Between turns the event loop runs, so that one large answer stalls nobody else."""
+    items, size = [], 0
+    for undecoded in answer.items:
+        try:
+            items.append(decode(undecoded))
+        except (msgspec.DecodeError, ValueError) as error:
+            return unusable(error)
+        if (size := size + len(undecoded)) > _BYTES_A_TURN:
+            size = 0
+            await asyncio.sleep(0)
+    return Answer(answer.outcome, items, answer.problem)
 
 
 @asynccontextmanager

@@ -116,13 +116,28 @@ def read_samples(data: msgspec.Raw) -> list[Sample]:
     if result.result_type == "scalar":
         time, value = msgspec.json.decode(result.result, type=tuple[float, str])
         return [Sample(None, float(value), time)]
+    return list(map(_sample, msgspec.json.decode(_vector(result), type=list[_Instant] | None) or ()))
+
+
+def split_vector(data: msgspec.Raw) -> list[msgspec.Raw]:
+    vector = _vector(msgspec.json.decode(data, type=_Result))
+    return msgspec.json.decode(vector, type=list[msgspec.Raw] | None) or []
+
+
+def read_sample(undecoded: msgspec.Raw) -> Sample:
+    return _sample(msgspec.json.decode(undecoded, type=_Instant))
+
+
+def _vector(result: _Result) -> msgspec.Raw:
     if result.result_type != "vector":
         raise ValueError(f"it is a {result.result_type}. Wrap a range in a function such as rate()")
-    return [
-        # A native histogram has no one value.
-        Sample(s.metric, float(s.value[1]), s.value[0]) if s.value else Sample(s.metric, math.nan, 0.0)
-        for s in msgspec.json.decode(result.result, type=list[_Instant] | None) or ()
-    ]
+    return result.result
+
+
+def _sample(series: _Instant) -> Sample:
+    if series.value is None:  # a native histogram has no one value
+        return Sample(series.metric, math.nan, 0.0)
+    return Sample(series.metric, float(series.value[1]), series.value[0])
 
 
 def read_history(undecoded: msgspec.Raw) -> History:

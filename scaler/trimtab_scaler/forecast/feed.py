@@ -71,6 +71,7 @@ class Feed:
         self._clock = supplies.clock
         self._delay_seconds = delay_seconds
         self._is_wanted = asyncio.Event()
+        self._may_retry = asyncio.Event()
         self._demand: Demand | None = None
         self._minutes: Minutes | None = None
         self._learner: int | None = None
@@ -93,6 +94,7 @@ class Feed:
         self._is_wanted.set()
         if self._is_blind and reading.samples:
             self.problem = ""  # the outage is over, so the count waits for the next try at the history
+            self._may_retry.set()
         self._is_blind = bool(reading.problem) and not reading.samples
         if self._minutes:
             self._minutes.offer(reading, pods, now)
@@ -105,16 +107,25 @@ class Feed:
         try:
             while True:
                 await self._is_wanted.wait()
+                self._may_retry.clear()
                 try:
                     await self._step()
                 except Exception as error:  # a defect too must stay with this one metric
                     self._note_failure(error)
-                    await self._clock.sleep(_BACKOFF.delay(self._failures))
+                    await self._back_off()
                 else:
                     self._failures, self.problem = 0, ""
                     await self._wait_for_minute()
         finally:
             self._forget()
+
+    async def _back_off(self) -> None:
+        """No longer than the metric's own outage lasts."""
+        timer = self._clock.call_later(_BACKOFF.delay(self._failures), self._may_retry.set)
+        try:
+            await self._may_retry.wait()
+        finally:
+            timer.cancel()
 
     async def _wait_for_minute(self) -> None:
         while self._learner is not None and self._latest_minute() < self._next_minute:

@@ -17,7 +17,7 @@ from trimtab_core.prometheus.answers import Outcome
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.promql import Matcher, any_of, quote
-from trimtab_core.prometheus.replies import read_reply, read_samples
+from trimtab_core.prometheus.replies import read_reply, read_sample, read_samples
 from trimtab_core.serving import listen
 
 
@@ -172,3 +172,22 @@ async def test_an_endless_answer_is_refused(labels, problem):
 
     async with client_of(pour) as prometheus:
         assert problem in (await prometheus.instant("up")).problem
+
+
+async def test_other_work_goes_on_while_a_large_answer_is_decoded(monkeypatch):
+    series = [{"metric": {"pod": f"{number:0200}"}, "value": [1, str(number)]} for number in range(10_000)]
+    body, order = reply(data={"resultType": "vector", "result": series}), []
+
+    def read(undecoded):
+        if not order:
+            asyncio.get_running_loop().call_soon(order.append, "other work")
+        order.append("sample")
+        return read_sample(undecoded)
+
+    async def answer(_request):
+        return web.Response(body=body)
+
+    monkeypatch.setattr("trimtab_core.prometheus.client.read_sample", read)
+    async with client_of(answer) as prometheus:
+        assert [sample.value for sample in (await prometheus.instant("up")).items] == list(range(10_000))
+    assert order.index("other work") < 5000

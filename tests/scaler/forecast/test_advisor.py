@@ -214,13 +214,8 @@ async def test_the_count_waits_for_history_again_once_an_outage_is_over(promethe
         await eventually(problem, bool)
         web.run_pass(reading(READ))
         assert web.look().advice_pending
-
-        async def pending():
-            web.run_pass(reading(READ))
-            await web.clock.advance(2)
-            return web.look().advice_pending
-
-        await eventually(pending, False)  # the next try fails too
+        # The next try comes with no wait, and fails too.
+        await eventually(lambda: web.look().advice_pending, False)
 
 
 async def test_capacity_advice_for_an_active_forecast_does_not_outlast_it(prometheus):

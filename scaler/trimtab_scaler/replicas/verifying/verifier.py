@@ -1,5 +1,6 @@
 """One reading's check: from its query to the raw series, and from those to a doubt or none."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -29,6 +30,7 @@ UNCHECKED = "staleness cannot be checked: "
 
 _MAX_SELECTORS = 32
 _MAX_UNHEARD = 500
+_SUPPLIERS_A_TURN = 200
 
 Acquaintances = dict[int, dict[Supplier, float]]
 """For each selector of a query, its suppliers at the last check, and when each last had a series. They
@@ -141,7 +143,9 @@ class _Check:
             scrapes |= await self.probes.own_rhythm(selector, unscraped)
 
         to_know = {_identity(supplier): now for supplier in current if supplier.target in scraped}
-        for supplier in without_replaced(suppliers, scrapes):
+        for number, supplier in enumerate(without_replaced(suppliers, scrapes), 1):
+            if number % _SUPPLIERS_A_TURN == 0:
+                await asyncio.sleep(0)
             if supplier.target in scrapes and self._is_at_fault(supplier, scrapes[supplier.target], selector):
                 identity = _identity(supplier)
                 if supplier.target in scraped or identity in known:
