@@ -6,8 +6,11 @@ import sys
 
 from benchmarks.measuring import Scoreboard
 from benchmarks.scale import churn, growth, isolation, overload, shapes
+from benchmarks.scale.cluster import open_cluster
 
-PARTS = {"growth": growth, "shapes": shapes, "overload": overload, "isolation": isolation, "churn": churn}
+AT_TWO_SIZES = {"growth": growth.run, "shapes": shapes.run}
+AT_ONE_SIZE = {"overload": overload.run, "isolation": isolation.run, "churn": churn.run}
+PARTS = (*AT_TWO_SIZES, *AT_ONE_SIZE)
 
 
 async def main() -> int:
@@ -17,8 +20,13 @@ async def main() -> int:
     arguments, board = parser.parse_args(), Scoreboard()
     if arguments.workloads < 30:
         parser.error("--workloads must be at least 30, so that every node group has a node")
-    for part in arguments.only:
-        await PARTS[part].run(board, arguments.workloads)
+    for name, part in AT_TWO_SIZES.items():
+        if name in arguments.only:
+            await part(board, arguments.workloads)
+    if sharing := [run for name, run in AT_ONE_SIZE.items() if name in arguments.only]:
+        async with open_cluster(arguments.workloads) as cluster:
+            for run in sharing:
+                await run(board, cluster)
     return board.finish()
 
 

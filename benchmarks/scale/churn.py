@@ -2,7 +2,7 @@
 
 from benchmarks.etcd import for_each
 from benchmarks.measuring import Scoreboard, family_mib
-from benchmarks.scale.cluster import Cluster, open_cluster
+from benchmarks.scale.cluster import Cluster
 from benchmarks.scale.service import CONTROLLERS, Trimtab, serving
 from benchmarks.scale.traffic import hpa_requests
 
@@ -11,13 +11,9 @@ _BYTES_A_POD = 1024
 """Well under what it takes to hold one."""
 
 
-async def run(board: Scoreboard, workloads: int) -> None:
+async def run(board: Scoreboard, cluster: Cluster) -> None:
     """The first rounds let the allocators and Prometheus's windows fill."""
-    async with (
-        open_cluster(workloads) as cluster,
-        serving(cluster, *CONTROLLERS) as trimtab,
-        hpa_requests(cluster),
-    ):
+    async with serving(cluster, *CONTROLLERS) as trimtab, hpa_requests(cluster):
         before, after = [await _mib_after_rounds(cluster, trimtab) for _ in range(2)]
     board.floor("churn_pods", cluster.replaced, at_least=2 * _ROUNDS * cluster.pods)
     board.bound("churn_missized_pods", cluster.missized, under=1)

@@ -72,7 +72,7 @@ async def _start(cluster: Cluster, trimtab: Trimtab) -> Figures:
 
 async def _steady(cluster: Cluster, trimtab: Trimtab) -> Figures:
     before = await _counters(cluster, trimtab)
-    async with trimtab.timing_passes(len(cluster.workloads)) as timing:
+    async with trimtab.timing_passes() as timing:
         await asyncio.sleep(_SECONDS)
     rise = {name: value - before[name] for name, value in (await _counters(cluster, trimtab)).items()}
     figures = {}

@@ -9,7 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from benchmarks.measuring import Scoreboard, family_mib
-from benchmarks.scale.cluster import Cluster, open_cluster
+from benchmarks.scale.cluster import Cluster
 from benchmarks.scale.service import PERIOD, Trimtab, serving
 from benchmarks.scale.traffic import hpa_requests
 from tests.harness.specs import autoscaler, query_metric, scaler_spec
@@ -23,10 +23,9 @@ _SECONDS = 40
 _MOST_ADDED_MIB = 100
 
 
-async def run(board: Scoreboard, workloads: int) -> None:
+async def run(board: Scoreboard, cluster: Cluster) -> None:
     asked: Counter[str] = Counter()
     async with (
-        open_cluster(workloads) as cluster,
         _troubled(cluster.sandbox.prometheus.url, asked) as url,
         serving(cluster, "main", prometheus_url=url) as trimtab,
         hpa_requests(cluster) as requests,
@@ -34,8 +33,7 @@ async def run(board: Scoreboard, workloads: int) -> None:
         process, harmed = trimtab.services["main"].process, set()
         await asyncio.sleep(2 * PERIOD)
         before = family_mib(process)
-        await _add_culprits(cluster)
-        async with trimtab.probed("main") as probes, trimtab.timing_passes(workloads) as timing:
+        async with _culprits(cluster), trimtab.probed("main") as probes, trimtab.timing_passes() as timing:
             for _ in range(_SECONDS // PERIOD):
                 await asyncio.sleep(PERIOD)
                 harmed |= await _failing(trimtab)
@@ -50,7 +48,8 @@ async def run(board: Scoreboard, workloads: int) -> None:
     board.bound("isolation_added_mib", added, under=_MOST_ADDED_MIB)
 
 
-async def _add_culprits(cluster: Cluster) -> None:
+@asynccontextmanager
+async def _culprits(cluster: Cluster) -> AsyncIterator[None]:
     """One query of each is shaped like its neighbours', so that it may be batched with them."""
     namespace = cluster.workloads[0].namespace
     for name in _CULPRITS:
@@ -59,6 +58,9 @@ async def _add_culprits(cluster: Cluster) -> None:
         await cluster.sandbox.admin.apply(
             workload(namespace, name, 1), autoscaler(namespace, name, scaler_spec(*metrics, target=name))
         )
+    yield
+    for name in _CULPRITS:
+        await cluster.sandbox.admin.delete("autoscalers", namespace, name)
 
 
 async def _failing(trimtab: Trimtab) -> set[str]:

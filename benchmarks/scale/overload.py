@@ -13,7 +13,7 @@ import aiohttp
 
 from benchmarks.etcd import for_each
 from benchmarks.measuring import Scoreboard, family_mib
-from benchmarks.scale.cluster import Cluster, open_cluster
+from benchmarks.scale.cluster import Cluster
 from benchmarks.scale.service import PERIOD, serving
 from benchmarks.scale.traffic import hpa_requests
 from trimtab.sandbox.install import Service
@@ -27,12 +27,12 @@ _PROBE_TIMEOUT_MS = 1000
 """The kubelet's default."""
 
 
-async def run(board: Scoreboard, workloads: int) -> None:
-    async with open_cluster(workloads) as cluster, serving(cluster, "main") as trimtab:
+async def run(board: Scoreboard, cluster: Cluster) -> None:
+    async with serving(cluster, "main") as trimtab:
         main = trimtab.services["main"]
         async with _clients(cluster, main) as clients:
             await for_each(clients, partial(_ask, path="/healthz"))
-            async with trimtab.probed("main") as flooded, trimtab.timing_passes(workloads) as timing:
+            async with trimtab.probed("main") as flooded, trimtab.timing_passes() as timing:
                 per_second = await _flood(cluster, clients)
         async with hpa_requests(cluster) as afterwards:
             await asyncio.sleep(PERIOD)

@@ -27,6 +27,7 @@ _PROBE_GAP_SECONDS = 0.01
 @dataclass(frozen=True)
 class Trimtab:
     services: Mapping[str, Service]
+    autoscalers: int
     start_seconds: Mapping[str, float]
     """Until every Autoscaler, node or Sizer had been dealt with."""
     start_cpu_seconds: Mapping[str, float]
@@ -35,7 +36,7 @@ class Trimtab:
         return await read_page(self.services[deployment].probe_url)
 
     @asynccontextmanager
-    async def timing_passes(self, autoscalers: int) -> AsyncIterator[dict[str, float]]:
+    async def timing_passes(self) -> AsyncIterator[dict[str, float]]:
         """On exit it holds the mean `period` from one pass of an Autoscaler to its next."""
 
         async def passes() -> float:
@@ -45,7 +46,7 @@ class Trimtab:
         before, started = await passes(), time.monotonic()
         yield timing
         done = await passes() - before
-        timing["period"] = autoscalers * (time.monotonic() - started) / done
+        timing["period"] = self.autoscalers * (time.monotonic() - started) / done
 
     @asynccontextmanager
     async def probed(self, *deployments: str) -> AsyncIterator[dict[str, dict[str, float]]]:
@@ -70,7 +71,7 @@ async def serving(cluster: Cluster, *deployments: str, prometheus_url: str = "")
         services[name] = await starters[name](cluster, flags)
         start_seconds[name] = time.monotonic() - started
         start_cpu_seconds[name] = family_cpu_seconds(services[name].process)
-    yield Trimtab(services, start_seconds, start_cpu_seconds)
+    yield Trimtab(services, len(cluster.workloads), start_seconds, start_cpu_seconds)
     for service in services.values():
         service.process.require_running()
         await service.process.stop()
