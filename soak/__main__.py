@@ -14,6 +14,7 @@ import structlog
 from soak.faults import FAULTS
 from soak.judging.invariants import violations
 from soak.judging.verdict import clock_time, explain, verdict
+from soak.record import Margins
 from soak.running import Soak, open_soak
 from trimtab_core.errors import TrimtabError
 from trimtab_core.serving import background
@@ -38,7 +39,7 @@ def main(seed: int, seconds: int, faults: int, only: tuple[str, ...]) -> None:
 
 async def _run(seed: int, seconds: int, faults: int, only: tuple[str, ...]) -> bool:
     click.echo(f"Seed {seed}: {faults} faults in {seconds} s. Starting the sandbox and six members.")
-    async with open_soak(seed) as soak:
+    async with open_soak(seed, Margins()) as soak:
         started = time.time()
         try:
             async with background(_show_progress(soak)):

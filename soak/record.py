@@ -156,6 +156,8 @@ class Probe:
     asked: float
     answered: float
     failure: str = ""
+    is_dataless: bool = False
+    """It was answered, and the answer was that Prometheus has no value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,12 +177,21 @@ class Finding:
     evidence: str
 
 
+@dataclass(frozen=True, slots=True)
+class Margins:
+    """For what cannot be seen from outside."""
+
+    slack: float = 2.0
+    """The seconds that a decision may take to arrive, with no fault in its way."""
+    roughness: float = 0.15
+    """How far under the truth a healthy rate over a few scrapes may read."""
+
+
 @dataclass(slots=True)
 class Record:
     """A member is one process of `trimtab serve`."""
 
-    slack: float = 2.0
-    """The seconds that a decision may take to arrive, with no fault in its way."""
+    margins: Margins = Margins()
     roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By member."""
     workloads: dict[str, Workload] = field(default_factory=dict)
@@ -191,6 +202,8 @@ class Record:
     """By node group."""
 
     faults: list[Fault] = field(default_factory=list)
+    hiccups: list[Fault] = field(default_factory=list)
+    """When the machine held up the checker, and with it the proxies and the scrape targets."""
     losses: list[Loss] = field(default_factory=list)
     loads: list[Reading] = field(default_factory=list)
     counts: list[Count] = field(default_factory=list)
@@ -216,8 +229,12 @@ class Record:
     """Each member's resident MiB, in the closing stretch."""
     churned_pods: int = 0
 
+    @property
+    def slack(self) -> float:
+        return self.margins.slack
+
     def faults_in(self, start: float, end: float) -> Iterator[Fault]:
-        return (fault for fault in self.faults if fault.overlaps(start, end))
+        return (fault for fault in (*self.faults, *self.hiccups) if fault.overlaps(start, end))
 
     def earliest(self, arrival: float, member: str = "") -> float:
         """When the member can first have decided on what is seen at this time. With no member, when what

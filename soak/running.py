@@ -12,13 +12,14 @@ from soak.observing.faults import breakdowns
 from soak.observing.leftovers import leftovers
 from soak.observing.memory import sample_memory
 from soak.observing.observer import Observer
-from soak.record import Finding, Record
+from soak.record import Finding, Margins, Record
 from soak.rig import Rig, open_rig
 from trimtab.sandbox.waiting import until
 from trimtab_core.errors import TrimtabError
 from trimtab_core.serving import background
 
 _START_SECONDS = 180
+_STEADY_REQUESTS = 10
 _TIDY_SECONDS = 200
 """A taint stays for 2 minutes on a node whose machine may have been told to end."""
 
@@ -69,10 +70,10 @@ class Soak:
 
 
 @asynccontextmanager
-async def open_soak(seed: int, lease_seconds: int = 15, slack: float = 2.0) -> AsyncIterator[Soak]:
+async def open_soak(seed: int, margins: Margins, lease_seconds: int = 15) -> AsyncIterator[Soak]:
     """It is observed from the first, and yields once every role gives normal service."""
     record = Record(
-        slack,
+        margins,
         workloads={workload.name: workload for workload in scenario.WORKLOADS},
         sized={scenario.CACHE.name: scenario.CACHE},
         budgets=scenario.BUDGETS,
@@ -88,10 +89,13 @@ async def open_soak(seed: int, lease_seconds: int = 15, slack: float = 2.0) -> A
             await soak.quieten()
             await rig.start()
             async with background(*soak.observer.probes()):
-                roles = {role for member in rig.members for role in member.roles}
-                await until(
-                    "normal service from every role",
-                    lambda: roles <= {probe.role for probe in record.probes if not probe.failure},
-                    seconds=_START_SECONDS,
-                )
+                await until("normal service", lambda: _is_served(soak.record()), seconds=_START_SECONDS)
                 yield soak
+
+
+def _is_served(record: Record) -> bool:
+    """Several times running, since the aggregator may waver over an API that has just been registered."""
+    roles = {role for roles in record.roles.values() for role in roles}
+    passed = {probe.role for probe in record.probes if not probe.failure}
+    requests = [probe for probe in record.probes if probe.role == "adapter"][-_STEADY_REQUESTS:]
+    return roles <= passed and sum(not probe.failure for probe in requests) == _STEADY_REQUESTS

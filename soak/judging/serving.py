@@ -13,7 +13,7 @@ BLOCKED_SECONDS = 20.0
 
 def judge(record: Record) -> Iterator[Finding]:
     for probe in record.probes:
-        if probe.role == "adapter" and probe.failure:
+        if probe.role == "adapter" and probe.failure and not probe.is_dataless:
             faults = list(record.faults_in(probe.asked - RECOVERY_SECONDS, probe.answered))
             is_rolling = any(f.effect & Effect.ROLLS and f.ended + record.slack > probe.asked for f in faults)
             if is_rolling and not any(_can_fail_requests(record, fault) for fault in faults):

@@ -7,8 +7,6 @@ from soak.judging.changes import Change, changes
 from soak.record import Effect, Finding, Record
 
 RULE = "invariant 1"
-_ROUGHNESS = 0.15
-"""How far under the truth a healthy rate over a few scrapes may read."""
 _NOTICE_SECONDS = 2.5
 """Series are stale once they are two scrapes old, and an answer may be shared for half a period."""
 
@@ -27,7 +25,7 @@ def _judge_fall(record: Record, change: Change) -> Iterator[Finding]:
     workload = record.workloads[change.workload]
     decided = record.earliest(change.time, change.member)
     load = _lowest_load(record, change.workload, decided - workload.lag_seconds, change.time)
-    needed = min(workload.most, math.ceil(load * (1 - _ROUGHNESS) / workload.load_per_pod))
+    needed = min(workload.most, math.ceil(load * (1 - record.margins.roughness) / workload.load_per_pod))
     if change.after < needed:
         yield Finding(change.time, RULE, f"{change}, and its load of {load:g} needs at least {needed}")
     spoiling = Effect.BLINDS | Effect.THINS if workload.is_on_every_target else Effect.BLINDS

@@ -2,11 +2,11 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from soak.judging.serving import RECOVERY_SECONDS
-from soak.record import Effect, Loss, Reading, Record
+from soak.record import Effect, Loss, Probe, Reading, Record
 
 CRASH_SECONDS = 20.0
 STOP_SECONDS = 2.0
@@ -66,11 +66,21 @@ def recoveries(record: Record, end: float) -> Iterator[Reading]:
     for start, stop in _calms(record, end):
         for role in roles:
             since = max([start, *_takeovers(record, role, start)])
-            probes = [p for p in record.probes if p.role == role and since <= p.asked and p.answered < stop]
-            failed = max((probe.asked for probe in probes if probe.failure), default=-math.inf)
-            passed = min((probe.answered for probe in probes if probe.asked > failed), default=None)
-            if passed is not None or stop - since > RECOVERY_SECONDS:
-                yield Reading(since, role, (passed or stop) - since)
+            probes = [p for p in record.probes if p.role == role and since < p.answered < stop]
+            if (back := _back_for_good(probes, since, stop)) < stop or stop - since > RECOVERY_SECONDS:
+                yield Reading(since, role, back - since)
+
+
+def _back_for_good(probes: Sequence[Probe], since: float, stop: float) -> float:
+    """A silence longer than the target is as bad as a failure."""
+    back, heard = stop, since
+    for probe in probes:
+        if probe.failure:
+            back = stop
+        elif back == stop or probe.answered - heard > RECOVERY_SECONDS:
+            back = probe.answered
+        heard = probe.answered
+    return back if stop - heard <= RECOVERY_SECONDS else stop
 
 
 def _takeovers(record: Record, role: str, calm: float) -> Iterator[float]:
@@ -85,8 +95,11 @@ def _calms(record: Record, end: float) -> Iterator[tuple[float, float]]:
     """The stretches after a fault that have none, and are long enough to miss the target in."""
     ended = None
     for start, stop in [*sorted((fault.started, fault.ended) for fault in record.faults), (end, end)]:
-        if ended is not None and start - ended > RECOVERY_SECONDS:
-            yield ended, start
+        if ended is not None:
+            # What follows a hiccup of the machine says nothing of trimtab.
+            hiccups = (hiccup.started for hiccup in record.hiccups if hiccup.overlaps(ended, start))
+            if (quiet_until := min(hiccups, default=start)) - ended > RECOVERY_SECONDS:
+                yield ended, quiet_until
         ended = max(ended or stop, stop)
 
 

@@ -40,11 +40,13 @@ def verdict(record: Record, wanted_faults: int, started: float, faults_ended: fl
 
     kinds = Counter(fault.kind for fault in record.faults)
     late = sum(1 for _ in late_writes(record))
+    held = sum(hiccup.ended - hiccup.started for hiccup in record.hiccups)
     worst = (f"{target.name} {_worst(target)}" for target in measured)
     figures = [
         "Faults: " + ", ".join(f"{kind} {count}" for kind, count in sorted(kinds.items())),
         "Among them: " + ", ".join(f"{name} {count}" for name, count in done.items()),
         f"Writes: {len(record.writes)}, of which {late} left a member after its lead had ended",
+        f"Hiccups of this machine: {len(record.hiccups)}, {held:.0f} s in all",
         f"Pods replaced in the closing stretch: {record.churned_pods}",
         *map(_spread, measured),
         f"{len(record.faults)} faults in {ended - started:.0f} s, {len(broken)} violations, "

@@ -33,6 +33,7 @@ EFFECTS = {
     "prometheus-wiped": Effect.BLINDS,
     "prometheus-not-ingesting": Effect.BLINDS,
     "prometheus-targets-lost": Effect.THINS,
+    "prometheus-targets-dropped": Effect.THINS,
 }
 """A kind that is not here excuses nothing."""
 

@@ -13,9 +13,12 @@ from soak.observing.cluster import ClusterNotes
 from soak.observing.namespaces import delete_namespaces
 from soak.observing.probes import AUTOSCALERS, CANARIES, probe_decisions, probe_metrics
 from soak.observing.watch import follow
-from soak.record import Ending, Reading, Record, Write
+from soak.record import Effect, Ending, Fault, Reading, Record, Write
 from soak.rig import Rig
 from trimtab_core.kube.resources import DEPLOYMENTS, PODS
+
+_HICCUP_SECONDS = 1.0
+"""As long as Prometheus waits for a scrape."""
 
 
 class Observer:
@@ -36,6 +39,7 @@ class Observer:
             follow(self._kube, PODS.path(namespace), notes.pods),
             self._follow_groups(),
             self._keep_up(),
+            self._note_hiccups(),
         ]
 
     def probes(self) -> list[Coroutine[Any, Any, None]]:
@@ -66,6 +70,15 @@ class Observer:
         while True:
             await asyncio.sleep(1)
             self._audit.catch_up()
+
+    async def _note_hiccups(self) -> None:
+        while True:
+            started = time.time()
+            await asyncio.sleep(0.1)
+            if (now := time.time()) - started > _HICCUP_SECONDS:
+                self._record.hiccups.append(
+                    Fault("hiccup", "", started, now, Effect.STALLS | Effect.CUTS_OFF)
+                )
 
     def _note_load(self, _old: object, service: Any) -> None:
         """The true load is the one that the simulated application has heard of."""

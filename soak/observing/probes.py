@@ -31,7 +31,8 @@ async def probe_metrics(kube: KubeClient, record: Record) -> None:
             failure = "" if (await kube.get(path, Manifest))["items"] else f"{path} has no value"
         except KubeError as error:
             failure = f"{error.code} from {path}: {error}"
-        record.probes.append(Probe("adapter", asked, time.time(), failure))
+        is_dataless = "has no value" in failure or "the query gave no data" in failure
+        record.probes.append(Probe("adapter", asked, time.time(), failure, is_dataless))
         await asyncio.sleep(_REQUEST_PAUSE_SECONDS)
 
 

@@ -273,6 +273,7 @@ BLOCKED = [Blockage("doomed", 100, 140, "stale discovery")]
         row("it fails", "failed in a rolling restart: 503", probes=FAILED, faults=[ROLLING]),
         row("Prometheus is down too", probes=FAILED, faults=[ROLLING, fault("prometheus-down", 90, 105)]),
         row("a fault on another role", "503", probes=FAILED, faults=[ROLLING, fault("kill", 105, 112, "n")]),
+        row("Prometheus has no value", probes=[Probe("adapter", 110, 111, "404", True)], faults=[ROLLING]),
         row("a crash may fail a request", probes=FAILED, faults=[fault("kill", 109, 112, "a")]),
         row("a brief wait", blockages=[Blockage("doomed", 100, 110, "")]),
         row(
@@ -320,8 +321,8 @@ def test_a_failover_is_timed_when_nothing_is_in_its_way(member, renewals, others
     assert [each.value for each in failovers(facts, [Loss(101, member, True)], 200)] == seconds
 
 
-def probes(*outcomes, role="replicas"):
-    return [Probe(role, time, time + 1, "" if passes else "failed") for time, passes in outcomes]
+def probes(*failing, answering=range(100, 150)):
+    return [Probe("replicas", time - 1, time, "failed" * (time in failing)) for time in answering]
 
 
 @pytest.mark.parametrize(
