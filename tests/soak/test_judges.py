@@ -328,14 +328,14 @@ def probes(*failing, answering=range(100, 150)):
 @pytest.mark.parametrize(
     ("facts", "seconds"),
     [
-        pytest.param(
-            {"probes": probes((100, False), (105, False), (107, True))}, [4], id="at the first pass"
-        ),
-        pytest.param({"probes": probes((105, True), (120, False), (121, True))}, [18], id="a relapse counts"),
-        pytest.param({"probes": probes((90, True))}, [46], id="no answer at all"),
+        pytest.param({"probes": probes(*range(100, 108))}, [4], id="at the first pass"),
+        pytest.param({"probes": probes(121)}, [18], id="a relapse counts"),
+        pytest.param({"probes": probes(answering=[90])}, [46], id="no answer at all"),
+        pytest.param({"probes": probes(answering=[105, *range(130, 150)])}, [26], id="it hangs for a while"),
+        pytest.param({"probes": probes(answering=[105])}, [46], id="it hangs for good"),
         pytest.param(
             {
-                "probes": probes((116, True)),
+                "probes": probes(*range(117)),
                 "renewals": [*LED, renewal(116, "b")],
                 "losses": [Loss(101, "a", True)],
             },
@@ -343,14 +343,19 @@ def probes(*failing, answering=range(100, 150)):
             id="from the new leader on",
         ),
         pytest.param(
-            {"probes": probes((136, True)), "faults": [KILLED, fault("api-429", 110, 135)]},
-            [2],
+            {"probes": probes(), "faults": [KILLED, fault("api-429", 110, 135)]},
+            [1],
             id="a short lull is not timed",
         ),
         pytest.param(
-            {"probes": probes((141, True)), "faults": [fault("api-429", 100, math.inf), KILLED]},
+            {"probes": probes(), "faults": [fault("api-429", 100, math.inf), KILLED]},
             [],
             id="nor the end of one fault within another",
+        ),
+        pytest.param(
+            {"probes": probes(121), "hiccups": [fault("hiccup", 119, 121)]},
+            [1],
+            id="nor what follows a hiccup",
         ),
     ],
 )
