@@ -17,6 +17,7 @@ from trimtab import roles
 from trimtab.registration.apis import GROUPS, versions_of
 from trimtab.roles import Manifest, Rules
 from trimtab.sandbox.binaries import find_binary
+from trimtab.yaml_text import yaml_text
 from trimtab_scaler.resources.crds import definitions
 
 DEPLOY = Path(__file__).parent
@@ -35,16 +36,8 @@ KUSTOMIZE_VALUES = (
 )
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
 def _yaml(*documents: object, compact: bool = False) -> str:
-    style = None if compact else False
-    return _HEADER + yaml.dump_all(
-        documents, Dumper=_Dumper, sort_keys=False, width=110, default_flow_style=style
-    )
+    return _HEADER + yaml_text(*documents, compact=compact, width=110)
 
 
 def _rbac() -> dict[str, object]:

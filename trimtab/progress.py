@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from trimtab.operating.output import plain
+from trimtab.output import plain
 
 Advance = Callable[[float], None]
 """Takes the share that is done."""

@@ -19,10 +19,10 @@ from tests.harness.services import eventually, kubectl, run
 from tests.harness.specs import autoscaler, scaler_spec
 from trimtab.cli import main
 from trimtab.operating.explanation import explanation
-from trimtab.operating.output import plain
 from trimtab.operating.pausing import annotations_for
 from trimtab.operating.phrases import pause_in_brief, span
 from trimtab.operating.report import AutoscalerReport
+from trimtab.output import plain
 from trimtab.sandbox.install import PROGRAM
 from trimtab.sandbox.manifests import manifest
 from trimtab_core.kube.client import KubeError, Request

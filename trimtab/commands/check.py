@@ -15,7 +15,7 @@ def check(files: tuple[Path, ...], strict: bool, output: str | None) -> None:
     Rules may be prometheus-adapter's bare file, a ConfigMap, a bundle of manifests or its chart's values.
     """
     from trimtab.checking import check_file
-    from trimtab.operating.output import print_data, say
+    from trimtab.output import print_data, say
     from trimtab_core.documents.reading import source_name
 
     found = []

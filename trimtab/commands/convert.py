@@ -70,7 +70,7 @@ def convert(
     from trimtab.convert.conversion import Options, convert_objects
     from trimtab.convert.inputs import read_files
     from trimtab.convert.printing import as_json, as_yaml
-    from trimtab.operating.output import remark
+    from trimtab.output import remark
     from trimtab_core.documents import Problem
 
     problems: list[Problem] = []

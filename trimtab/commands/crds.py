@@ -7,12 +7,7 @@ def crds() -> None:
 
     Install them with: trimtab crds | kubectl apply -f -
     """
-    import yaml
-
+    from trimtab.yaml_text import yaml_text
     from trimtab_scaler.resources.crds import definitions
 
-    class Dumper(yaml.SafeDumper):
-        def ignore_aliases(self, data: object) -> bool:
-            return True
-
-    click.echo(yaml.dump_all(definitions(), Dumper=Dumper, sort_keys=False), nl=False)
+    click.echo(yaml_text(*definitions(), width=80), nl=False)

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-import yaml
-
 from trimtab.convert.draft import Draft, Fields
 from trimtab.convert.inputs import fault
 from trimtab.convert.references import update_reference
+from trimtab.yaml_text import yaml_text
 from trimtab_core.documents import Document, validate
 from trimtab_scaler.resources.metrics import Metric
 
@@ -78,5 +77,5 @@ def _right_form(kind: str, key: str, misplaced: Fields) -> str:
         name: {k: v for k, v in part.items() if v is not None} if isinstance(part, dict) else part
         for name, part in form.items()
     }
-    text = yaml.safe_dump([{"type": kind, key: form}], sort_keys=False, default_flow_style=None, width=200)
+    text = yaml_text([{"type": kind, key: form}], compact=True)
     return "\n".join(f"  {line}" for line in text.splitlines())

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from trimtab.doctor.finding.workloads import KINDS
 from trimtab.doctor.judging.chain import Diagnosis, Walk
 from trimtab.doctor.judging.checks import Check, Link, State, some
-from trimtab.operating.output import remark, say
+from trimtab.output import remark, say
 from trimtab_core.errors import shorten
 
 _USER_INFO = re.compile(r"(?<=://)[^/\s@]+@")

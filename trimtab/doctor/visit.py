@@ -15,8 +15,8 @@ from trimtab.doctor.finding.workloads import Workloads
 from trimtab.doctor.judging.chain import Diagnosis, diagnose
 from trimtab.doctor.judging.checks import State
 from trimtab.doctor.printing import as_data, print_text
-from trimtab.operating.output import print_data, remark
 from trimtab.operating.store import Stores
+from trimtab.output import print_data, remark
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.objects import key_of
 from trimtab_scaler.resources.stored import Stored

@@ -14,12 +14,12 @@ from trimtab.operating.node_explanation import (
     node_explanation,
     stray_explanation,
 )
-from trimtab.operating.output import Table, print_data
 from trimtab.operating.pod_explanation import GROWTH_REASONS, Event, PodReport, find_waiting, why_not_waiting
 from trimtab.operating.report import REPORTS, GroupReport, Report
 from trimtab.operating.sections import Rows, liveness
 from trimtab.operating.sizer_explanation import sizer_explanation
 from trimtab.operating.store import Store, Stores
+from trimtab.output import Table, print_data
 from trimtab_core.kube.cache import list_objects
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.resources import EVENTS

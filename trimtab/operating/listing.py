@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from trimtab.commands.parameters import Kind, Target
-from trimtab.operating.output import Row, Table, print_data, remark, say
 from trimtab.operating.report import REPORTS, SIDE_KINDS, Report
 from trimtab.operating.store import Store, Stores
+from trimtab.output import Row, Table, print_data, remark, say
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import key_of

@@ -5,11 +5,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from trimtab.commands.parameters import Kind, Target
-from trimtab.operating.output import remark, say
 from trimtab.operating.phrases import pause_in_full
 from trimtab.operating.releasing.owners import is_webhook_released, unmark_owners
 from trimtab.operating.report import REPORTS, SIDE_KINDS
 from trimtab.operating.store import Chosen, Store, Stores
+from trimtab.output import remark, say
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeError
 from trimtab_core.times import format_time

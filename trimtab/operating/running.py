@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from trimtab.commands.parameters import Scope
-from trimtab.operating.output import plain
 from trimtab.operating.store import Stores
+from trimtab.output import plain
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import connect

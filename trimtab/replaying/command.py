@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from trimtab.operating.output import print_data, remark
+from trimtab.output import print_data, remark
 from trimtab.progress import progress_bar
 from trimtab.replaying.comparing import Stages, compare, replay_first
 from trimtab.replaying.from_trace import history_of_sample, history_of_trace

@@ -7,10 +7,10 @@ import textwrap
 from typing import Any
 
 import click
-import yaml
 
-from trimtab.operating.output import Table, plain, say
+from trimtab.output import Table, plain, say
 from trimtab.replaying.options import Options
+from trimtab.yaml_text import yaml_text
 from trimtab_core.quantities import format_milli
 from trimtab_core.times import format_duration, format_time
 from trimtab_scaler.replay.figures import duration, number, percent
@@ -76,9 +76,7 @@ def _print_suggestion(replay: Replay) -> None:
         f"The best plain HPA is the cheapest on {replay.metric} alone that leaves at most {objective} "
         "unserved, chosen in hindsight:"
     )
-    settings = yaml.safe_dump(
-        _settings(replay.suggested, replay.request), sort_keys=False, default_flow_style=None
-    )
+    settings = yaml_text(_settings(replay.suggested, replay.request), compact=True, width=80)
     click.echo(textwrap.indent(settings, "  "), nl=False)
 
 

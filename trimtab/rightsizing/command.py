@@ -8,10 +8,10 @@ import click
 from prometheus_client import CollectorRegistry
 
 from trimtab.commands.parameters import Scope
-from trimtab.operating.output import print_data, remark
 from trimtab.operating.phrases import span
 from trimtab.operating.running import operate
 from trimtab.operating.store import Stores
+from trimtab.output import print_data, remark
 from trimtab.progress import Advance, progress_bar
 from trimtab.rightsizing.assessing import assess
 from trimtab.rightsizing.data import document, print_csv

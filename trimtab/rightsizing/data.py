@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from trimtab.operating.output import plain
+from trimtab.output import plain
 from trimtab.rightsizing.report import ContainerReport, PodReport, Report, Size, WorkloadReport, mentions
 from trimtab_core.times import format_time
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES, ResourceName

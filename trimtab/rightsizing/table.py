@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from trimtab.operating.output import Row, Table, plain, say
 from trimtab.operating.phrases import span
+from trimtab.output import Row, Table, plain, say
 from trimtab.rightsizing.report import (
     ContainerReport,
     PodReport,

@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-critical-pods
   namespace: trimtab
 spec:
@@ -25,7 +25,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -44,7 +44,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 ---
@@ -55,7 +55,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 rules:
 - apiGroups:
@@ -142,7 +142,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -160,7 +160,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 rules:
@@ -184,7 +184,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 roleRef:
@@ -203,7 +203,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -226,7 +226,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:

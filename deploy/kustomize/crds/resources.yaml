@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: autoscalers.trimtab.dev
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -224,10 +224,9 @@ spec:
                     type: string
                 type: object
               idleSeconds:
-                description: 'With minReplicas: 0, how long every metric must be seen idle before the last replica
-                  goes. The default
-
-                  is 300.'
+                description: |-
+                  With minReplicas: 0, how long every metric must be seen idle before the last replica goes. The default
+                  is 300.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
@@ -358,10 +357,9 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             referenceRequest:
-                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
-                                container, in place of its
-
-                                request. A Sizer may then change the request without moving the count.'
+                              description: |-
+                                What `averageUtilization` is a percentage of, for one pod or the one container, in place of its
+                                request. A Sizer may then change the request without moving the count.
                               exclusiveMinimum: true
                               maxItems: 0
                               maxLength: 64
@@ -887,17 +885,15 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             maxUnserved:
-                              description: 'For `Capacity`: how much of the load may exceed what the ready replicas
-                                can serve, from 0.001% to 20%.
-
-                                The default is 0.1%.'
+                              description: |-
+                                For `Capacity`: how much of the load may exceed what the ready replicas can serve, from 0.001% to 20%.
+                                The default is 0.1%.
                               maxLength: 16
                               type: string
                             type:
-                              description: '`Value` holds the result at a level, and `AverageValue` shares it among
-                                the replicas. `Capacity` shares
-
-                                it too, and trimtab chooses the headroom.'
+                              description: |-
+                                `Value` holds the result at a level, and `AverageValue` shares it among the replicas. `Capacity` shares
+                                it too, and trimtab chooses the headroom.
                               enum:
                               - Value
                               - AverageValue
@@ -1129,10 +1125,9 @@ spec:
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
                             referenceRequest:
-                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
-                                container, in place of its
-
-                                request. A Sizer may then change the request without moving the count.'
+                              description: |-
+                                What `averageUtilization` is a percentage of, for one pod or the one container, in place of its
+                                request. A Sizer may then change the request without moving the count.
                               exclusiveMinimum: true
                               maxItems: 0
                               maxLength: 64
@@ -1979,10 +1974,9 @@ spec:
                 description: What trimtab decided, also in Observe mode.
                 type: integer
               expected:
-                description: 'The higher counts that the forecast and schedules call for in the next 30 minutes,
-                  soonest first. The
-
-                  nodes role prepares for them.'
+                description: |-
+                  The higher counts that the forecast and schedules call for in the next 30 minutes, soonest first. The
+                  nodes role prepares for them.
                 items:
                   properties:
                     replicas:
@@ -2013,10 +2007,9 @@ spec:
                       description: Its mean miss, as a percentage of the load.
                       type: string
                     expectedLoad:
-                      description: 'The workload''s total when a pod started now would be ready. For a Utilization
-                        target, the sum of the
-
-                        pods'' percentages.'
+                      description: |-
+                        The workload's total when a pod started now would be ready. For a Utilization target, the sum of the
+                        pods' percentages.
                       type: string
                     historySeconds:
                       description: How much history it has, without the gaps.
@@ -2135,10 +2128,9 @@ spec:
                 format: date-time
                 type: string
               proposals:
-                description: 'For each metric, the forecast and a surge: its value, its target, and the count that
-                  it asks for or why
-
-                  it cannot.'
+                description: |-
+                  For each metric, the forecast and a surge: its value, its target, and the count that it asks for or why
+                  it cannot.
                 items:
                   properties:
                     ceiling:
@@ -2264,7 +2256,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: nodegroups.trimtab.dev
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2395,13 +2387,12 @@ spec:
                 description: For one machine, in any one currency. Among groups of equal priority, the cheapest
                   mix is bought.
                 maximum: 1000000000
-                minimum: 1e-06
+                minimum: "1e-06"
                 type: number
               priority:
-                description: 'Of the groups that fit a pod, those with the highest priority grow first. The default
-                  comes from
-
-                  Cluster Autoscaler''s priority ConfigMap, and is otherwise 0.'
+                description: |-
+                  Of the groups that fit a pod, those with the highest priority grow first. The default comes from
+                  Cluster Autoscaler's priority ConfigMap, and is otherwise 0.
                 type: integer
               provider:
                 description: A provider that the service's settings name under `nodes.providers`.
@@ -2971,7 +2962,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: sizers.trimtab.dev
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -3015,10 +3006,9 @@ spec:
             properties:
               allowEviction:
                 default: false
-                description: 'With `InPlace`, whether a pod that cannot be resized may be evicted, if its disruption
-                  budget
-
-                  agrees.'
+                description: |-
+                  With `InPlace`, whether a pod that cannot be resized may be evicted, if its disruption budget
+                  agrees.
                 type: boolean
               containers:
                 description: Bounds for each container.
@@ -3114,20 +3104,18 @@ spec:
                 type: integer
               mode:
                 default: Recommend
-                description: '`Recommend` only reports. `Initial` sets the requests of new pods. `InPlace` also
-                  resizes running
-
-                  ones.'
+                description: |-
+                  `Recommend` only reports. `Initial` sets the requests of new pods. `InPlace` also resizes running
+                  ones.
                 enum:
                 - Recommend
                 - Initial
                 - InPlace
                 type: string
               qosClass:
-                description: 'The class that pods should have. By default they keep theirs, but a new pod that asks
-                  for nothing
-
-                  becomes Burstable.'
+                description: |-
+                  The class that pods should have. By default they keep theirs, but a new pod that asks for nothing
+                  becomes Burstable.
                 enum:
                 - Guaranteed
                 - Burstable
@@ -3182,13 +3170,10 @@ spec:
                 maxItems: 10
                 type: array
               conditions:
-                description: '`Recommending` says whether there is enough history, `Applying` whether `target` is
-                  in force, and
-
-                  `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running
-                  pods
-
-                  cannot reach it.'
+                description: |-
+                  `Recommending` says whether there is enough history, `Applying` whether `target` is in force, and
+                  `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running pods
+                  cannot reach it.
                 items:
                   properties:
                     lastTransitionTime:
@@ -3264,10 +3249,9 @@ spec:
                           type: string
                       type: object
                     target:
-                      description: 'That, within `minAllowed` and `maxAllowed`. A request that is left alone is
-                        absent. A LimitRange, a
-
-                        quota or a node may hold a pod short of it.'
+                      description: |-
+                        That, within `minAllowed` and `maxAllowed`. A request that is left alone is absent. A LimitRange, a
+                        quota or a node may hold a pod short of it.
                       properties:
                         cpu:
                           description: In cores.

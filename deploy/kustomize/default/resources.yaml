@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-critical-pods
   namespace: trimtab
 spec:
@@ -25,7 +25,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -44,7 +44,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 ---
@@ -55,7 +55,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 rules:
 - apiGroups:
@@ -142,7 +142,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 rules:
 - apiGroups:
@@ -238,7 +238,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
   name: trimtab-view
 rules:
@@ -258,7 +258,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
   name: trimtab-edit
 rules:
@@ -280,7 +280,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -298,7 +298,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -316,7 +316,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 rules:
@@ -340,7 +340,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 rules:
@@ -382,7 +382,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 roleRef:
@@ -401,7 +401,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 roleRef:
@@ -420,7 +420,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -443,7 +443,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:

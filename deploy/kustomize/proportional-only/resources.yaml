@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-critical-pods
   namespace: trimtab
 spec:
@@ -25,7 +25,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
   namespace: trimtab
 ---
@@ -36,7 +36,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
   namespace: trimtab
 data:
@@ -49,7 +49,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
 rules:
 - apiGroups:
@@ -67,7 +67,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -85,7 +85,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
   namespace: trimtab
 rules:
@@ -125,7 +125,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
   namespace: trimtab
 roleRef:
@@ -144,7 +144,7 @@ metadata:
     app.kubernetes.io/component: proportional
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-proportional
   namespace: trimtab
 spec:

@@ -11,7 +11,7 @@ configMapGenerator:
       app.kubernetes.io/component: main
       app.kubernetes.io/instance: trimtab
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: 0.1.0
+      app.kubernetes.io/version: "0.1.0"
   files:
   - settings.yaml=main.settings.yaml
 - name: trimtab-prometheus
@@ -19,4 +19,4 @@ configMapGenerator:
     labels:
       app.kubernetes.io/instance: trimtab
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: 0.1.0
+      app.kubernetes.io/version: "0.1.0"

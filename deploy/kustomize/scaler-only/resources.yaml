@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-critical-pods
   namespace: trimtab
 spec:
@@ -25,7 +25,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -44,7 +44,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 ---
@@ -55,7 +55,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 rules:
 - apiGroups:
@@ -151,7 +151,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
   name: trimtab-view
 rules:
@@ -171,7 +171,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
   name: trimtab-edit
 rules:
@@ -193,7 +193,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -211,7 +211,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 rules:
@@ -253,7 +253,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 roleRef:
@@ -272,7 +272,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -292,7 +292,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:

@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-critical-pods
   namespace: trimtab
 spec:
@@ -25,7 +25,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -44,7 +44,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
   namespace: trimtab
 spec:
@@ -63,7 +63,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 ---
@@ -74,7 +74,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
   namespace: trimtab
 ---
@@ -85,7 +85,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 rules:
 - apiGroups:
@@ -172,7 +172,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 rules:
 - apiGroups:
@@ -269,7 +269,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
 rules:
 - apiGroups:
@@ -386,7 +386,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
   name: trimtab-view
 rules:
@@ -406,7 +406,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
   name: trimtab-edit
 rules:
@@ -428,7 +428,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -446,7 +446,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -464,7 +464,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -482,7 +482,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 rules:
@@ -506,7 +506,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 rules:
@@ -548,7 +548,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
   namespace: trimtab
 rules:
@@ -575,7 +575,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 roleRef:
@@ -594,7 +594,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 roleRef:
@@ -613,7 +613,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
   namespace: trimtab
 roleRef:
@@ -632,7 +632,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -655,7 +655,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
   namespace: trimtab
 spec:
@@ -675,7 +675,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -801,7 +801,7 @@ metadata:
     app.kubernetes.io/component: nodes
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-nodes
   namespace: trimtab
 spec:

@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-critical-pods
   namespace: trimtab
 spec:
@@ -25,7 +25,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -44,7 +44,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
   namespace: trimtab
 spec:
@@ -63,7 +63,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 ---
@@ -74,7 +74,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
   namespace: trimtab
 ---
@@ -85,7 +85,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 rules:
 - apiGroups:
@@ -172,7 +172,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 rules:
 - apiGroups:
@@ -269,7 +269,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
 rules:
 - apiGroups:
@@ -351,7 +351,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-admission
 rules:
 - apiGroups:
@@ -383,7 +383,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
   name: trimtab-view
 rules:
@@ -412,7 +412,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
   name: trimtab-edit
 rules:
@@ -444,7 +444,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -462,7 +462,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -480,7 +480,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -498,7 +498,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-admission
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -516,7 +516,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 rules:
@@ -540,7 +540,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 rules:
@@ -582,7 +582,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
   namespace: trimtab
 rules:
@@ -609,7 +609,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-admission
   namespace: trimtab
 rules:
@@ -633,7 +633,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-adapter
   namespace: trimtab
 roleRef:
@@ -652,7 +652,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-replicas
   namespace: trimtab
 roleRef:
@@ -671,7 +671,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
   namespace: trimtab
 roleRef:
@@ -690,7 +690,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-admission
   namespace: trimtab
 roleRef:
@@ -709,7 +709,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -732,7 +732,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
   namespace: trimtab
 spec:
@@ -755,7 +755,7 @@ metadata:
     app.kubernetes.io/component: main
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab
   namespace: trimtab
 spec:
@@ -881,7 +881,7 @@ metadata:
     app.kubernetes.io/component: sizing
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: "0.1.0"
   name: trimtab-sizing
   namespace: trimtab
 spec:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import re2
-import yaml
 
 from trimtab.doctor.facts import Ask, Installation, Program, Trace
 from trimtab.doctor.judging.checks import Check, Link, broken, some
 from trimtab.doctor.judging.queries import fault_of, label_names, mismatch, nearest, no_series
 from trimtab.doctor.judging.serving import SECTIONS
 from trimtab.doctor.matching import NAME, first_miss, read_selector
+from trimtab.yaml_text import yaml_text
 from trimtab_core.kube.metrics_apis import RESOURCE
 from trimtab_core.kube.resources import NAMESPACES
 from trimtab_core.prometheus.answers import Labels
@@ -116,8 +116,7 @@ def _mended(fault: Check, trace: Trace, ask: Ask, installation: Installation) ->
         fix = "Give trimtab this with --rules, and any others that you need: it replaces the built-in rules"
     if installation.program is Program.PROMETHEUS_ADAPTER:
         fix += ", and restart prometheus-adapter"
-    paste = yaml.safe_dump({section: [rule]}, sort_keys=False, width=1000)
-    return replace(fault, fix=f"{fix}:", paste=paste)
+    return replace(fault, fix=f"{fix}:", paste=yaml_text({section: [rule]}))
 
 
 def _holding(values: Sequence[str], series: Sequence[Labels], hint: str, taken: str = "") -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
 from trimtab.commands.parameters import Scope
-from trimtab.operating.output import print_data, remark, say
+from trimtab.output import print_data, remark, say
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.resources import Resource
 from trimtab_core.words import counted

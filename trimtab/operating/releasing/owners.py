@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from trimtab.commands.parameters import Kind, Target
-from trimtab.operating.output import say
 from trimtab.operating.releasing.ledger import Ledger
 from trimtab.operating.releasing.marking import mark
 from trimtab.operating.store import Store, Stores
+from trimtab.output import say
 from trimtab.registration.apis import LABELS, NAME_LABEL, PREVIOUS_SPEC, RELEASED
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.resources import API_SERVICES, CLUSTER_ROLES

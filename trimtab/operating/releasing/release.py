@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trimtab.commands.parameters import Kind, Scope, Target
-from trimtab.operating.output import remark
 from trimtab.operating.releasing.api_services import advise_on_api_services
 from trimtab.operating.releasing.groups import release_groups
 from trimtab.operating.releasing.ledger import Ledger
@@ -13,6 +12,7 @@ from trimtab.operating.releasing.sizers import release_sizers
 from trimtab.operating.releasing.webhook import remove_webhooks
 from trimtab.operating.releasing.workloads import release_autoscalers
 from trimtab.operating.store import Store, Stores
+from trimtab.output import remark
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import Key

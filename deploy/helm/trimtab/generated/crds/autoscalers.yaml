@@ -202,10 +202,9 @@ spec:
                                 - {}
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
-                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
-                                container, in place of its
-
-                                request. A Sizer may then change the request without moving the count.'
+                              description: |-
+                                What `averageUtilization` is a percentage of, for one pod or the one container, in place of its
+                                request. A Sizer may then change the request without moving the count.
                           required:
                           - type
                           type: object
@@ -293,10 +292,9 @@ spec:
                                 - {}
                               pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-preserve-unknown-fields: true
-                              description: 'What `averageUtilization` is a percentage of, for one pod or the one
-                                container, in place of its
-
-                                request. A Sizer may then change the request without moving the count.'
+                              description: |-
+                                What `averageUtilization` is a percentage of, for one pod or the one container, in place of its
+                                request. A Sizer may then change the request without moving the count.
                           required:
                           - type
                           type: object
@@ -755,10 +753,9 @@ spec:
                                     - Capacity
                           properties:
                             type:
-                              description: '`Value` holds the result at a level, and `AverageValue` shares it among
-                                the replicas. `Capacity` shares
-
-                                it too, and trimtab chooses the headroom.'
+                              description: |-
+                                `Value` holds the result at a level, and `AverageValue` shares it among the replicas. `Capacity` shares
+                                it too, and trimtab chooses the headroom.
                               enum:
                               - Value
                               - AverageValue
@@ -798,10 +795,9 @@ spec:
                             maxUnserved:
                               maxLength: 16
                               type: string
-                              description: 'For `Capacity`: how much of the load may exceed what the ready replicas
-                                can serve, from 0.001% to 20%.
-
-                                The default is 0.1%.'
+                              description: |-
+                                For `Capacity`: how much of the load may exceed what the ready replicas can serve, from 0.001% to 20%.
+                                The default is 0.1%.
                           required:
                           - type
                           type: object
@@ -1240,10 +1236,9 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
-                description: 'With minReplicas: 0, how long every metric must be seen idle before the last replica
-                  goes. The default
-
-                  is 300.'
+                description: |-
+                  With minReplicas: 0, how long every metric must be seen idle before the last replica goes. The default
+                  is 300.
               fallback:
                 properties:
                   afterSeconds:
@@ -2022,10 +2017,9 @@ spec:
                 maxItems: 32
                 type: array
               proposals:
-                description: 'For each metric, the forecast and a surge: its value, its target, and the count that
-                  it asks for or why
-
-                  it cannot.'
+                description: |-
+                  For each metric, the forecast and a surge: its value, its target, and the count that it asks for or why
+                  it cannot.
                 items:
                   properties:
                     name:
@@ -2076,10 +2070,9 @@ spec:
                       type: string
                     expectedLoad:
                       type: string
-                      description: 'The workload''s total when a pod started now would be ready. For a Utilization
-                        target, the sum of the
-
-                        pods'' percentages.'
+                      description: |-
+                        The workload's total when a pod started now would be ready. For a Utilization target, the sum of the
+                        pods' percentages.
                     replicas:
                       type: integer
                       description: The count for that load, with a margin from past errors.
@@ -2143,10 +2136,9 @@ spec:
                 maxItems: 32
                 type: array
               expected:
-                description: 'The higher counts that the forecast and schedules call for in the next 30 minutes,
-                  soonest first. The
-
-                  nodes role prepares for them.'
+                description: |-
+                  The higher counts that the forecast and schedules call for in the next 30 minutes, soonest first. The
+                  nodes role prepares for them.
                 items:
                   properties:
                     time:

@@ -103,10 +103,9 @@ spec:
                   not grow.
               priority:
                 type: integer
-                description: 'Of the groups that fit a pod, those with the highest priority grow first. The default
-                  comes from
-
-                  Cluster Autoscaler''s priority ConfigMap, and is otherwise 0.'
+                description: |-
+                  Of the groups that fit a pod, those with the highest priority grow first. The default comes from
+                  Cluster Autoscaler's priority ConfigMap, and is otherwise 0.
               capacityType:
                 enum:
                 - OnDemand

@@ -78,10 +78,9 @@ spec:
                 - InPlace
                 type: string
                 default: Recommend
-                description: '`Recommend` only reports. `Initial` sets the requests of new pods. `InPlace` also
-                  resizes running
-
-                  ones.'
+                description: |-
+                  `Recommend` only reports. `Initial` sets the requests of new pods. `InPlace` also resizes running
+                  ones.
               containers:
                 description: Bounds for each container.
                 items:
@@ -173,16 +172,14 @@ spec:
                 - Guaranteed
                 - Burstable
                 type: string
-                description: 'The class that pods should have. By default they keep theirs, but a new pod that asks
-                  for nothing
-
-                  becomes Burstable.'
+                description: |-
+                  The class that pods should have. By default they keep theirs, but a new pod that asks for nothing
+                  becomes Burstable.
               allowEviction:
                 default: false
-                description: 'With `InPlace`, whether a pod that cannot be resized may be evicted, if its disruption
-                  budget
-
-                  agrees.'
+                description: |-
+                  With `InPlace`, whether a pod that cannot be resized may be evicted, if its disruption budget
+                  agrees.
                 type: boolean
               maxResizing:
                 default: 2
@@ -244,10 +241,9 @@ spec:
                           type: string
                           description: In bytes.
                       type: object
-                      description: 'That, within `minAllowed` and `maxAllowed`. A request that is left alone is
-                        absent. A LimitRange, a
-
-                        quota or a node may hold a pod short of it.'
+                      description: |-
+                        That, within `minAllowed` and `maxAllowed`. A request that is left alone is absent. A LimitRange, a
+                        quota or a node may hold a pod short of it.
                     historySeconds:
                       description: How much history backs it, without the gaps.
                       type: integer
@@ -303,13 +299,10 @@ spec:
                 maxItems: 10
                 type: array
               conditions:
-                description: '`Recommending` says whether there is enough history, `Applying` whether `target` is
-                  in force, and
-
-                  `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running
-                  pods
-
-                  cannot reach it.'
+                description: |-
+                  `Recommending` says whether there is enough history, `Applying` whether `target` is in force, and
+                  `Admitting` whether new pods seem to get it. With `InPlace`, `Progressing` is False while running pods
+                  cannot reach it.
                 items:
                   properties:
                     type:

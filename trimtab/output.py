@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 import click
-import yaml
+
+from trimtab.yaml_text import yaml_text
 
 Row = Sequence[str]
 
@@ -33,7 +34,7 @@ def print_data(document: object, form: str, *, streaming: bool = False) -> None:
     if form == "json":
         click.echo(json.dumps(document, indent=None if streaming else 2))
     else:
-        click.echo(yaml.safe_dump(document, sort_keys=False, explicit_start=streaming), nl=False)
+        click.echo(("---\n" if streaming else "") + yaml_text(document), nl=False)
 
 
 class Table:
