@@ -29,7 +29,7 @@ from trimtab.sandbox.waiting import until
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.resources import Resource
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.resources.stored import Stored
 
 STOCK_LIMITS = {"kube-api-qps": "20", "kube-api-burst": "30"}  # the sandbox raises them

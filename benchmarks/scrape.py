@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from tests.harness.decisions import spec
 from tests.harness.specs import query_metric
 from tests.harness.story import Story
-from trimtab_core.exposition import Exposition
+from trimtab_core.serving.exposition import Exposition
 from trimtab_scaler.replicas.metrics import FAMILIES, AutoscalerMetrics
 
 _AUTOSCALERS, _RUNS = 2000, 9

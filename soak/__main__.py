@@ -17,7 +17,7 @@ from soak.judging.verdict import clock_time, explain, verdict
 from soak.record import Margins
 from soak.running import Soak, open_soak
 from trimtab_core.errors import TrimtabError
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 _CLOSING_SHARE = 0.1
 _PROGRESS_SECONDS = 60

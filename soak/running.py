@@ -16,7 +16,7 @@ from soak.record import Finding, Margins, Record
 from soak.rig import Rig, open_rig
 from trimtab.sandbox.waiting import until
 from trimtab_core.errors import TrimtabError
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 _START_SECONDS = 180
 _STEADY_REQUESTS = 10

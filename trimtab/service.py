@@ -13,6 +13,7 @@ from pathlib import Path
 import structlog
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector, disable_created_metrics
 
+from trimtab.http_port import HttpPort
 from trimtab.settings import Settings
 from trimtab_adapter.role import AdapterOptions, open_adapter
 from trimtab_adapter.rules.builtin import builtin_rules
@@ -26,7 +27,8 @@ from trimtab_core.kube.cluster import Cluster
 from trimtab_core.prometheus import client as prometheus_client
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.runtime import Election, Role, Runtime
-from trimtab_core.serving import Terms, background, listen, probe_handler
+from trimtab_core.serving import Terms
+from trimtab_core.tasks import background
 
 log = structlog.get_logger()
 
@@ -76,7 +78,9 @@ async def run_service(options: ServiceOptions) -> None:
         serving = [roles[name] for name in ("registration", "adapter") if name in roles]
         if options.probe_port:
             address = options.adapter.bind_address, options.probe_port
-            roles["probes"] = _Probes(runtime, serving or list(roles.values()), address, terms_of("http"))
+            roles["probes"] = HttpPort(
+                runtime.routes, serving or list(roles.values()), address, terms_of("http")
+            )
         log.info("started", roles=sorted(options.roles), api_server=options.cluster.server, identity=identity)
         gc.freeze()  # a full collection would otherwise walk every imported module, and stall requests
         gc.set_threshold(50_000)  # a burst of passes makes thousands of objects, and frees them itself
@@ -85,32 +89,6 @@ async def run_service(options: ServiceOptions) -> None:
             tasks.create_task(_complain_while_unready(roles, clock))
             for role in roles.values():
                 tasks.create_task(role.run())
-
-
-class _Probes:
-    """The plain HTTP port."""
-
-    def __init__(self, runtime: Runtime, gating: list[Role], address: tuple[str, int], terms: Terms) -> None:
-        self._handler = probe_handler(self._why_unready, runtime.routes)
-        self._gating = gating
-        self._address = address
-        self._terms = terms
-        self._is_stopping = False
-
-    def unready_reason(self) -> str | None:
-        return None
-
-    def _why_unready(self) -> str | None:
-        if self._is_stopping:
-            return "stopping"
-        return next(filter(None, (role.unready_reason() for role in self._gating)), None)
-
-    async def run(self) -> None:
-        async with listen(self._handler, *self._address, terms=self._terms):
-            try:
-                await asyncio.Future()
-            finally:
-                self._is_stopping = True
 
 
 def _terms(settings: Settings, registry: CollectorRegistry) -> Callable[[str], Terms]:

@@ -8,7 +8,8 @@ from trimtab.settings import Settings
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.rewriting import parse_matchers
 from trimtab_core.runtime import Role, Runtime
-from trimtab_core.serving import Terms, background
+from trimtab_core.serving import Terms
+from trimtab_core.tasks import background
 from trimtab_scaler.sizing.decide import Pace
 from trimtab_scaler.sizing.role import SizingOptions, SizingRole
 

@@ -25,7 +25,8 @@ from trimtab_core.kube.client import KubeClient, connect
 from trimtab_core.kube.cluster import Cluster
 from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL, RESOURCE
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import Terms, background, listen
+from trimtab_core.serving import Terms, listen
+from trimtab_core.tasks import background
 
 log = structlog.get_logger()
 

@@ -32,7 +32,7 @@ from trimtab_core.kube.scale import Scale
 from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.forecast.advice import BACKTEST_SECONDS, HISTORY_SECONDS
 from trimtab_scaler.forecast.advisor import Advisor, Counsel
 from trimtab_scaler.forecast.dispatcher import Dispatcher

@@ -30,7 +30,7 @@ from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import Request
 from trimtab_core.kube.objects import Named
 from trimtab_core.kube.resources import NODES
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 _MAX_SIZE = 1000
 _SYSTEM = "kube-system"

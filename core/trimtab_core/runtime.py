@@ -9,7 +9,6 @@ from typing import Any, Protocol
 from prometheus_client import CollectorRegistry, Gauge
 
 from trimtab_core.clock import Clock
-from trimtab_core.exposition import Exposition
 from trimtab_core.kube.client import KubeClient
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.events import EventRecorder
@@ -18,7 +17,9 @@ from trimtab_core.kube.writer import Writer
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.reloading import Reloader
 from trimtab_core.runner import RunnerMetrics
-from trimtab_core.serving import Handler, background
+from trimtab_core.serving import Handler
+from trimtab_core.serving.exposition import Exposition
+from trimtab_core.tasks import background
 
 
 class Role(Protocol):

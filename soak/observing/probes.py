@@ -13,7 +13,7 @@ from soak.scenario import CANARY, GAUGE, NAMESPACE
 from trimtab.sandbox.admin import Manifest
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.resources import Resource
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 _METRICS = (
     f"/apis/custom.metrics.k8s.io/v1beta2/namespaces/{NAMESPACE}/services/{CANARY}/http_requests_per_second",

@@ -21,7 +21,7 @@ from trimtab.sandbox.install import CUSTOM_AND_EXTERNAL, NAMESPACE, is_available
 from trimtab.sandbox.manifests import manifest
 from trimtab.sandbox.waiting import until
 from trimtab_core.kube.client import KubeError
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 _SCRAPE_TARGETS = 3
 _OVERLAP_LEASES = 4

@@ -12,8 +12,7 @@ from aiohttp import web
 
 from tests.harness.services import eventually
 from trimtab_core.certificates import new_server_certificate
-from trimtab_core.connections import Limits
-from trimtab_core.serving import Terms, listen
+from trimtab_core.serving import Limits, Terms, listen
 from trimtab_core.tls import client_context, load_key_pair
 
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n"

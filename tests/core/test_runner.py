@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry
 from trimtab_core.backoff import Backoff
 from trimtab_core.errors import TrimtabError
 from trimtab_core.runner import Runner, RunnerMetrics
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 
 class Exact(Backoff):

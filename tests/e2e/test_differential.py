@@ -35,7 +35,8 @@ from trimtab.sandbox.manifests import manifest
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.resources import Resource
-from trimtab_core.serving import background, listen
+from trimtab_core.serving import listen
+from trimtab_core.tasks import background
 from trimtab_scaler.resources.stored import Stored
 
 _numbers = itertools.count()

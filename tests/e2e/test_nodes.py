@@ -13,7 +13,7 @@ from trimtab.providers import NodeTemplate, Taint
 from trimtab.sandbox.machines_clusterapi import ClusterApi
 from trimtab.sandbox.manifests import manifest
 from trimtab_core.clock import Clock
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_core.times import format_micro_time
 
 

@@ -9,7 +9,7 @@ from trimtab.roles import rbac_manifests
 from trimtab.sandbox.install import NAMESPACE, PROGRAM, account_kubeconfig
 from trimtab.sandbox.manifests import manifest, workload
 from trimtab_core.clock import Clock
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_core.times import format_time
 from trimtab_scaler.replicas import drains
 

@@ -33,7 +33,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.resources import DEPLOYMENTS
 from trimtab_core.quantities import parse_milli
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.resources.stored import Stored
 
 RBAC = "rbac.authorization.k8s.io"

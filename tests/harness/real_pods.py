@@ -23,7 +23,7 @@ from trimtab.sandbox.waiting import answers_ok, until
 from trimtab_core.kube.client import KubeError, Request
 from trimtab_core.kube.cluster import SERVICE_ACCOUNT_DIRECTORY
 from trimtab_core.kube.resources import PODS
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 NAME_LABEL = "app.kubernetes.io/name"
 _PROXY_LAG_SECONDS = 1.0

@@ -26,7 +26,8 @@ from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.kube.objects import AnnotatedMetadata
 from trimtab_core.kube.pods import Pod
 from trimtab_core.kube.resources import PODS, Resource
-from trimtab_core.serving import background, listen
+from trimtab_core.serving import listen
+from trimtab_core.tasks import background
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.kinds import KINDS
 

@@ -19,7 +19,7 @@ from tests.harness.specs import autoscaler, external_metric, query_metric, scale
 from trimtab.roles import ROLES, api_service_rules, authority_rules, granting, webhook_rules
 from trimtab.sandbox.install import NAMESPACE
 from trimtab.sandbox.manifests import manifest, workload
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.replicas import advice_metrics
 from trimtab_scaler.replicas.metrics import AutoscalerMetrics
 

@@ -17,7 +17,7 @@ def adapter(values: dict[str, Any], ignored: list[str]) -> None:
     from trimtab.adapter_options import service_options
     from trimtab.service import run_service
     from trimtab_core.logs import configure_logging
-    from trimtab_core.serving import run_until_signalled
+    from trimtab_core.tasks import run_until_signalled
 
     configure_logging()
     for name in ignored:

@@ -10,7 +10,7 @@ def demo(keep: bool) -> None:
     """
     from trimtab.demo.scenario import Demo
     from trimtab_core.logs import configure_logging
-    from trimtab_core.serving import run_until_signalled
+    from trimtab_core.tasks import run_until_signalled
 
     configure_logging("error")
     show = Demo(keep=keep)

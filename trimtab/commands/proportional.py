@@ -19,7 +19,7 @@ def proportional(values: dict[str, Any], ignored: list[str]) -> None:
 
     from trimtab.commands.proportional_options import standalone_options
     from trimtab_core.logs import configure_logging
-    from trimtab_core.serving import run_until_signalled
+    from trimtab_core.tasks import run_until_signalled
     from trimtab_scaler.proportional.standalone import run_standalone
 
     if values["version"]:

@@ -84,7 +84,7 @@ def serve(
     from trimtab_core.logs import configure_logging
     from trimtab_core.prometheus.access import parse_urls
     from trimtab_core.prometheus.client import Endpoint
-    from trimtab_core.serving import run_until_signalled
+    from trimtab_core.tasks import run_until_signalled
 
     configure_logging(log_level)
     chosen = with_flags(load_settings(settings), metrics={"cache_ttl": metrics_cache_ttl})

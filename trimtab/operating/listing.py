@@ -11,7 +11,7 @@ from trimtab.output import Row, Table, print_data, remark, say
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import key_of
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.resources.stored import Stored
 
 _TICK_SECONDS = 0.2

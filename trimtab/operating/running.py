@@ -10,7 +10,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import connect
 from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.logs import configure_logging
-from trimtab_core.serving import run_until_signalled
+from trimtab_core.tasks import run_until_signalled
 
 
 def operate(scope: Scope, work: Callable[[Stores], Awaitable[None]]) -> None:

@@ -17,7 +17,7 @@ from trimtab_core.kube.objects import Naming, Slim
 from trimtab_core.kube.resources import Resource
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 log = structlog.get_logger()
 

@@ -22,7 +22,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.resources import API_SERVICES
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 log = structlog.get_logger()
 

@@ -25,7 +25,7 @@ from trimtab.registration.webhook_settings import AdmissionSettings
 from trimtab_core.errors import TrimtabError
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Runtime
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.sizing.admission_server import AdmissionServer
 
 log = structlog.get_logger()

@@ -22,7 +22,8 @@ from trimtab_core.kube.cache import WatchCache, by_label
 from trimtab_core.kube.client import Request, connect
 from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.kube.resources import PODS
-from trimtab_core.serving import background, listen
+from trimtab_core.serving import listen
+from trimtab_core.tasks import background
 from trimtab_scaler.resources.crds import definitions
 
 

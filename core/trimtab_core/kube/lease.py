@@ -17,7 +17,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.kube.client import KubeClient, KubeError, Request, Unanswered
 from trimtab_core.kube.objects import Metadata, Slim
 from trimtab_core.kube.resources import LEASES
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_core.times import format_micro_time
 
 log = structlog.get_logger()

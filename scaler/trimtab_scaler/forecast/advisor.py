@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab_core.kube.scale import Scale
 from trimtab_core.selectors import Selector
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.forecast.advice import Advice
 from trimtab_scaler.forecast.feed import Feed, Subject, Supplies
 from trimtab_scaler.replicas.observation import Observation

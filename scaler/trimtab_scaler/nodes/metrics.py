@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from trimtab_core.clock import Clock
-from trimtab_core.exposition import Family, Series, labels
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.mode import Mode
+from trimtab_core.serving.exposition import Family, Series, labels
 from trimtab_scaler.nodes.markers import is_up
 from trimtab_scaler.nodes.objects import Node, PlacedPod
 from trimtab_scaler.nodes.outcomes import is_backed_off

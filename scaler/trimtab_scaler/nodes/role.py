@@ -15,7 +15,7 @@ from trimtab_core.kube.resources import PODS
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.nodes.actuator import Actuator
 from trimtab_scaler.nodes.closures import Closures
 from trimtab_scaler.nodes.clouds import Clouds

@@ -22,7 +22,7 @@ from trimtab_core.kube.writer import Writer
 from trimtab_core.mode import Mode
 from trimtab_core.runner import Runner, RunnerMetrics
 from trimtab_core.selectors import Selector
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.proportional.config_map import parse_parameters
 from trimtab_scaler.proportional.counting import CountedNode, measure
 from trimtab_scaler.proportional.modes import describe, replicas_for

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trimtab_core.exposition import Family, Series
+from trimtab_core.serving.exposition import Family, Series
 from trimtab_scaler.forecast.advice import UNTUNED_HEADROOM
 from trimtab_scaler.replicas.advised import Advised
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trimtab_core.exposition import Family, Series, labels
 from trimtab_core.kube.objects import Key
+from trimtab_core.serving.exposition import Family, Series, labels
 from trimtab_scaler.replicas import advice_metrics, wording
 from trimtab_scaler.replicas.advised import Guidance, acts_on_forecast
 from trimtab_scaler.replicas.decide import Basis, Decision

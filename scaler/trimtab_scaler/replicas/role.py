@@ -8,7 +8,6 @@ from typing import Any
 
 from trimtab_core.budget import Budget
 from trimtab_core.expiring import ExpiringCache
-from trimtab_core.exposition import Series
 from trimtab_core.kube.cache import WatchCache, by_label, first_fault
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.lazy import LazyCaches
@@ -19,7 +18,8 @@ from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
-from trimtab_core.serving import background
+from trimtab_core.serving.exposition import Series
+from trimtab_core.tasks import background
 from trimtab_scaler.alerts.inbox import AlertInbox
 from trimtab_scaler.forecast.advisor import Advisor
 from trimtab_scaler.forecast.dispatcher import Dispatcher

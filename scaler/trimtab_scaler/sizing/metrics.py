@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from trimtab_core.exposition import Family, Series, labels
 from trimtab_core.quantities import stored_milli
+from trimtab_core.serving.exposition import Family, Series, labels
 from trimtab_scaler.resources.pause import read_pause
 from trimtab_scaler.resources.sizer import ContainerSizeStatus, SizerStatus, SizingMode
 from trimtab_scaler.resources.stored import Stored

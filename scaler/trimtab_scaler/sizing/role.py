@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from trimtab_core.budget import Budget
-from trimtab_core.exposition import Series
 from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.objects import Key, Slim, key_of
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Leadership, Runtime
-from trimtab_core.serving import background
+from trimtab_core.serving.exposition import Series
+from trimtab_core.tasks import background
 from trimtab_scaler.fitting.objects import SizedPod
 from trimtab_scaler.resources.stored import Stored, wishes_changed
 from trimtab_scaler.sizing import metrics

@@ -12,7 +12,7 @@ from trimtab_core.kube.kubeconfig import find_cluster
 from trimtab_core.kube.objects import Metadata, MetadataOnly, Slim
 from trimtab_core.kube.resources import CONFIG_MAPS, Resource
 from trimtab_core.selectors import parse_selector
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 
 class Spy:

@@ -15,7 +15,7 @@ from trimtab_core.kube.lease import Lease
 from trimtab_core.kube.objects import MetadataOnly
 from trimtab_core.kube.resources import CONFIG_MAPS
 from trimtab_core.kube.writer import NotLeading, Writer
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 
 @pytest.mark.parametrize("body", [None, {"preconditions": {}}], ids=["no body", "a body"])

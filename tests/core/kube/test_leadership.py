@@ -13,7 +13,7 @@ from trimtab_core.kube.objects import MetadataOnly
 from trimtab_core.kube.scale import Scales
 from trimtab_core.kube.writer import NotLeading, Observing, Writer
 from trimtab_core.mode import Mode
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 
 async def lead():

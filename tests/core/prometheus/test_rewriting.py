@@ -3,7 +3,7 @@ import pytest
 from trimtab_core.budget import Budget
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.rewriting import batching, confine, raw_selectors
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 
 
 def test_queries_that_differ_only_in_a_labels_value_share_a_wide_query():

@@ -18,11 +18,10 @@ from trimtab.sandbox.control_plane import flags
 from trimtab.sandbox.manifests import manifest
 from trimtab.sandbox.waiting import answers_ok, until
 from trimtab_core.clock import Clock
-from trimtab_core.connections import Limits
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import connect
 from trimtab_core.kube.kubeconfig import find_cluster
-from trimtab_core.serving import listen
+from trimtab_core.serving import Limits, listen
 from trimtab_core.times import format_micro_time, format_time
 from trimtab_scaler.alerts.inbox import CONFIG_MAP, AlertInbox
 

@@ -9,7 +9,7 @@ from tests.harness.services import eventually
 from trimtab.sandbox.manifests import manifest
 from trimtab_core.clock import Clock
 from trimtab_core.documents import Document, DocumentError
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_core.times import format_micro_time
 from trimtab_scaler.nodes.cluster_autoscaler import LEASE, STATUS, ClusterAutoscaler
 from trimtab_scaler.nodes.discovery import name_for

@@ -21,7 +21,7 @@ from trimtab.sandbox.machines_clusterapi import INFRASTRUCTURE, ClusterApi
 from trimtab.sandbox.waiting import until
 from trimtab_core.clock import Clock
 from trimtab_core.documents import DocumentError
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.providers.clusterapi import connect
 from trimtab_scaler.providers.clusterapi.objects import DELETE_MARK
 

@@ -9,7 +9,7 @@ from tests.harness.decisions import FAILED, FREE, reading, spec
 from tests.harness.scrapes import series_of
 from tests.harness.specs import query_metric, resource_metric, source
 from tests.harness.story import Story
-from trimtab_core.exposition import Exposition
+from trimtab_core.serving.exposition import Exposition
 from trimtab_scaler.replicas.metrics import FAMILIES, AutoscalerMetrics
 from trimtab_scaler.replicas.observation import Reading, Surge
 from trimtab_scaler.resources.pause import Pause

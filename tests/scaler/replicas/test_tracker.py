@@ -18,7 +18,7 @@ from trimtab_core.kube.scale import Scales
 from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.client import Endpoint, connect
 from trimtab_core.runtime import Election, Runtime
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.replicas.observation import counted
 from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.verifying.verifier import Verifier

@@ -6,7 +6,7 @@ import pytest
 
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.promql import Matcher
-from trimtab_core.serving import background
+from trimtab_core.tasks import background
 from trimtab_scaler.sizing import historian as module
 from trimtab_scaler.sizing.history import Outage, Subject
 
