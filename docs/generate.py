@@ -4,7 +4,6 @@ import inspect
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,12 +11,14 @@ import click
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from trimtab.checking import OWN_PROVIDERS, provider_settings
 from trimtab.cli import main
 from trimtab.settings import Settings
 from trimtab_core.documents import Duration
 from trimtab_core.times import format_duration
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec, AutoscalerStatus
 from trimtab_scaler.resources.node_group import NodeGroupSpec, NodeGroupStatus
+from trimtab_scaler.resources.sizer import SizerSpec, SizerStatus
 
 PAGE = Path(__file__).with_name("reference.md")
 Schema = dict[str, Any]
@@ -27,17 +28,18 @@ _INTRODUCTION = """\
 
 <!-- Made by `make generate` from the models and the commands. Edit those instead. -->
 
-[Autoscaler](#autoscaler) · [NodeGroup](#nodegroup) · [Settings](#settings) · [Commands](#commands)
+[Autoscaler](#autoscaler) · [NodeGroup](#nodegroup) · [Sizer](#sizer) · [Settings](#settings) ·
+[Commands](#commands)
 
 `[]` marks the entries of a list, and `NAME` a key of your choice. A field is required only if its parent
 is there. A quantity is a number as Kubernetes writes it (`500m`, `64Mi`), and a duration has a unit (`90s`,
-`1m30s`). `kubectl explain` shows the same text for both resources, and `trimtab crds` has every pattern and
+`1m30s`). `kubectl explain` shows the same text for each resource, and `trimtab crds` has every pattern and
 length limit."""
 _RESOURCES: dict[str, tuple[str, type[BaseModel], type[BaseModel]]] = {
     "Autoscaler": ("autoscalers.md", AutoscalerSpec, AutoscalerStatus),
     "NodeGroup": ("nodes.md", NodeGroupSpec, NodeGroupStatus),
+    "Sizer": ("sizers.md", SizerSpec, SizerStatus),
 }
-_PROVIDERS = ("aws", "azure", "clusterapi", "gce")
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
 _BOUNDLESS = 10**9
 
@@ -172,9 +174,9 @@ def _blocks() -> Iterator[str]:
         yield from (f"### {kind} status", _Fields(status).table())
     yield from ("## Settings", "The file behind `--settings`. See [Running the service](service.md).")
     yield _Fields(Settings).table()
-    for name in _PROVIDERS:
+    for name in OWN_PROVIDERS:
         yield from (f"### nodes.providers.{name}", f"See [its page](providers/{name}.md).")
-        yield _Fields(import_module(f"trimtab_scaler.providers.{name}.settings").Settings).table()
+        yield _Fields(provider_settings(name)).table()
     yield from ("## Commands", "Each takes `-h` or `--help`, and `trimtab --version` prints the version.")
     for name in sorted(main.commands):
         yield from _command(name, main.commands[name])

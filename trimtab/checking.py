@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 
 from trimtab.convert.metadata import Metadata
@@ -16,15 +17,20 @@ from trimtab_core.documents import (
     Problem,
     load_documents,
     refuse_slips,
+    refuse_strays,
     try_validate,
 )
 from trimtab_core.documents.reading import source_name
 from trimtab_core.documents.wording import shown
+from trimtab_core.errors import TrimtabError
+from trimtab_core.prometheus import syntax
 from trimtab_scaler.nodes.priorities import PRIORITIES, Priorities
+from trimtab_scaler.providers.loading import load_provider
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
 from trimtab_scaler.resources.node_group import NODE_GROUPS, NodeGroupSpec
 from trimtab_scaler.resources.sizer import SIZERS, SizerSpec
 
+OWN_PROVIDERS = ("aws", "azure", "clusterapi", "gce")
 _SPECS: dict[str, type[Model]] = {
     AUTOSCALERS.kind: AutoscalerSpec,
     NODE_GROUPS.kind: NodeGroupSpec,
@@ -68,7 +74,9 @@ def _check(item: Document, report: Report) -> None:
         Priorities(item.part("data", "priorities"))
         report.checked.append("node group priorities")
     elif _is_settings(item):
-        try_validate(item, Settings, report.problems)
+        if settings := try_validate(item, Settings, report.problems):
+            for name in settings.nodes.providers:
+                _check_provider(name, item.part("nodes", "providers", name), report)
         report.checked.append("settings")
     else:
         for document in find_rules([item]):
@@ -81,6 +89,22 @@ def _check(item: Document, report: Report) -> None:
             )
 
 
+def provider_settings(name: str) -> type[Model]:
+    """The model of one of `OWN_PROVIDERS`. Another package's provider checks its settings as it connects."""
+    model: type[Model] = import_module(f"trimtab_scaler.providers.{name}.settings").Settings
+    return model
+
+
+def _check_provider(name: str, written: Document, report: Report) -> None:
+    try:
+        load_provider(name)
+    except TrimtabError as error:  # it may be installed where the service runs
+        report.problems.append(Problem(written.source, written.line(), str(error), is_warning=True))
+        return
+    if name in OWN_PROVIDERS:
+        try_validate(replace(written, value=written.value or {}), provider_settings(name), report.problems)
+
+
 def _check_manifest(item: Document, kind: str, report: Report) -> None:
     refuse_slips(item, _SPECS)
     if item.get("apiVersion") != _API_VERSION:
@@ -88,10 +112,24 @@ def _check_manifest(item: Document, kind: str, report: Report) -> None:
     if kind not in _SPECS:
         report.problems.append(item.problem(("kind",), f"should be one of {', '.join(_SPECS)}"))
         return
+    refuse_strays(item)
     for part, model in ((item.part("metadata"), Metadata), (item.part("spec"), _SPECS[kind])):
         if read := try_validate(part, model, report.problems):
             report.problems += _misquoted(part, read.model_dump(mode="json", exclude_unset=True))
+    report.problems += _faults_in_queries(item.part("spec"))
     report.checked.append(f"{kind} {item.get('metadata', 'name')}")
+
+
+def _faults_in_queries(spec: Document) -> Iterator[Problem]:
+    sources = [metric.part("prometheus") for metric in spec.part("metrics").entries()]
+    for source in (*sources, spec.part("maxReplicasFrom")):
+        if isinstance(query := source.get("query"), str):
+            try:
+                syntax.parse(query)
+            except syntax.TooComplex:
+                pass
+            except ValueError as error:
+                yield source.problem(("query",), syntax.why_invalid(query, error), is_warning=True)
 
 
 def _misquoted(written: Document, read: object) -> Iterator[Problem]:

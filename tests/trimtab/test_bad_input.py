@@ -40,6 +40,14 @@ spec:
   - type: prometheus
     metadata: {query: up, threshold: "5", activationThreshold: "1"}
 """
+HPA = """apiVersion: autoscaling/v1
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  maxReplicas: 9
+  targetCPUUtilizationPercentage: 50
+"""
 RULES = """rules:
 - seriesQuery: up
   resources: {template: <<.Resource>>}
@@ -53,6 +61,20 @@ clusters: [{name: a, cluster: {server: "https://127.0.0.1:1"}}]
 users: [{name: a, user: {token: abc}}]
 contexts: [{name: a, context: {cluster: a, user: a, namespace: shop}}]
 """
+
+
+PROVIDER = "nodes: {providers: {clusterapi: {namespace: a}}}"
+QUERY = (
+    AUTOSCALER
+    + """  - type: Prometheus
+    prometheus: {query: 'up{job="a"}', target: {type: Value, value: 1}}
+  maxReplicasFrom: {query: max(partitions)}
+"""
+)
+
+
+def command_for(text):
+    return "convert" if text in (SCALED_OBJECT, HPA) else "check"
 
 
 def run(command, text):
@@ -75,6 +97,17 @@ def run(command, text):
         (AUTOSCALER, "labels", "lables", "Did you mean 'labels'?"),
         (AUTOSCALER, "spec:", "sepc:", "Did you mean 'spec'?"),
         (AUTOSCALER, "kind: Autoscaler", "knd: Autoscaler", "Did you mean 'kind'?"),
+        (AUTOSCALER, "  metrics:", "metrics:", ":7: error: metrics: unknown key. If it belongs to `spec`"),
+        (AUTOSCALER, "metadata:", "# metadata:", "metadata: is missing or empty"),
+        (AUTOSCALER, ": 9", ": 9\n  scaleDown: {}", "unknown key here. It belongs under spec.behavior"),
+        (AUTOSCALER, "spec:", "apiVersion: v1", "Put --- on a line between two objects"),
+        (QUERY, '"a"', "\u201ca\u201d", "prometheus.query: not valid PromQL: it holds a left double"),
+        (QUERY, "partitions)", "partitions", "warning: spec.maxReplicasFrom.query: not valid PromQL"),
+        (HPA, "  target", "target", "unknown key. If it belongs to `spec`"),
+        (HPA, "CPU", "Cpu", "Did you mean 'targetCPUUtilizationPercentage'?"),
+        (HPA, "50", "50%", "spec.targetCPUUtilizationPercentage: should be a whole number"),
+        (HPA, "Horizontal", "Vertical", "skipped: write a Sizer"),
+        (SCALED_OBJECT, "type: prometheus", "type: promethues", "Did you mean 'prometheus'?"),
         (SCALED_OBJECT, "activationThreshold", "activationTreshold", "Did you mean 'activationThreshold'?"),
         (SCALED_OBJECT, "namespace", "namepsace", "Did you mean 'namespace'?"),
         (SCALED_OBJECT, "{name: web,", "{name: {{ .Name }},", "a key must be text"),
@@ -85,6 +118,10 @@ def run(command, text):
         (RULES, ") by", ")\u00a0by", "it holds a no-break space"),
         (SETTINGS, "0.2", "'0,2'", "should be a number, not '0,2'. Write digits, with a point"),
         (SETTINGS, "port: 443", "service: a/b", "service: 'a/b' is not a Service's name. Give the name"),
+        (SETTINGS, "step", "cacheTtl", "unknown key here. It belongs under metrics"),
+        (PROVIDER, "namespace", "namspace", "clusterapi.namspace: unknown key. Did you mean 'namespace'?"),
+        (PROVIDER, "clusterapi", "clustreapi", "warning: nodes.providers.clustreapi: no such provider"),
+        (RULES, "rules:\n", "", "expected keys and values here, not a list"),
         (SETTINGS, "true", "maybe", "should be true or false, not 'maybe'"),
         ('{"replicas": {}\n}', "\n", ',\n// a note\n  "nodes": {}', "JSON has no comments"),
         ('{"replicas": {}}\n', "\n", '\n{"nodes": {}}', "in one array"),
@@ -92,9 +129,15 @@ def run(command, text):
     ids=lambda value: value[:24],
 )
 def test_a_mistake_is_named(clean, right, wrong, message):
-    command = "convert" if clean is SCALED_OBJECT else "check"
+    command = command_for(clean)
     assert run(command, clean).exit_code == 0
     assert message in run(command, clean.replace(right, wrong)).output
+
+
+@pytest.mark.parametrize("clean", [AUTOSCALER, CONFIG_MAP, HPA], ids=["Autoscaler", "ConfigMap", "HPA"])
+def test_objects_may_come_in_a_json_array(clean):
+    command = command_for(clean)
+    assert run(command, json.dumps([yaml.safe_load(clean)])).output == run(command, clean).output
 
 
 @pytest.mark.parametrize(
@@ -103,6 +146,9 @@ def test_a_mistake_is_named(clean, right, wrong, message):
         ("namespace", "namespce", r":4: contexts\[0\].context.namespce: .* Did you mean 'namespace'"),
         ("current-context", "currentContext", "Did you mean 'current-context'"),
         ("127.0.0.1:1", "[x", "`server` is not a URL"),
+        ("abc", "REDACTED", "kubectl config view --raw"),
+        ('1"}', '1", certificate-authority-data: DATA+OMITTED}', "kubectl config view --raw"),
+        ("token: abc", "client-certificate: a.crt", "`client-certificate` needs `client-key`"),
         ("abc", '"a\\nb"', "`token` must be one line"),
     ],
 )
@@ -155,13 +201,13 @@ def places(value):
 
 
 @settings(max_examples=150)
-@given(st.sampled_from([AUTOSCALER, SCALED_OBJECT, RULES, CONFIG_MAP, SETTINGS]), st.data())
+@given(st.sampled_from([QUERY, HPA, SCALED_OBJECT, RULES, CONFIG_MAP, SETTINGS, PROVIDER]), st.data())
 def test_any_value_in_any_place_gives_a_result_or_plain_words(clean, data):
     written = yaml.safe_load(clean)
     found = list(places(written))
     parent, key = found[data.draw(st.integers(0, len(found) - 1))]
     parent[key] = data.draw(st.sampled_from(ODD))
-    result = run("convert" if clean is SCALED_OBJECT else "check", yaml.dump(written))
+    result = run(command_for(clean), yaml.dump(written))
     assert result.output
     assert not LIBRARY_WORDS.search(result.output)
 

@@ -375,7 +375,7 @@ def test_each_cpa_target_gets_an_autoscaler_in_the_namespace_that_cpa_was_told()
         ([scaled_object() | {"kind": "scaledobject"}], "Did you mean 'ScaledObject'?"),
         ([hpa("v3")], "apiVersion: should be one of"),
         ([hpa(metrics="cpu")], "spec.metrics: expected a list"),
-        ([hpa(metrics=[None])], "spec.metrics[0]: expected keys and values"),
+        ([hpa(metrics=[None])], "spec.metrics[0]: is missing or empty"),
         ([hpa(minReplicas=0)], "nothing here could wake"),
         ([hpa(metadata={"name": "Web"})], "metadata.name: 'Web' is not a Kubernetes name"),
         ([hpa("v1", {"annotations": {OLD + "metrics": "[{"}})], "not valid JSON"),

@@ -7,7 +7,6 @@ from trimtab.convert.cpa import convert_cpa, holds_parameters
 from trimtab.convert.cpa_flags import Setup, cpa_containers, read_setup
 from trimtab.convert.draft import Draft, Fields
 from trimtab.convert.hpa import convert_hpa, scaled_object_of
-from trimtab.convert.inputs import fault
 from trimtab.convert.keda import convert_scaled_object
 from trimtab.convert.metadata import read_metadata
 from trimtab_core.documents import Document, DocumentError, Problem, refuse_slips, validate
@@ -95,10 +94,12 @@ class _Conversion:
                 return [convert_scaled_object(item, read_metadata(item, self._options.namespace))]
             case "ScaledJob":
                 self._warn(item, "skipped: an Autoscaler does not start Jobs. Keep KEDA for this one")
+            case "VerticalPodAutoscaler":
+                self._warn(item, "skipped: write a Sizer for it, as the page on migrating shows")
             case kind if kind != AUTOSCALERS.kind and item.get("spec", "scaleTargetRef"):
                 # It scales something, so passing over it in silence would hide a misspelt kind.
                 if not kind or str(item.get("apiVersion")).startswith(("autoscaling/", "keda.sh/")):
-                    raise fault(item.part("kind"), "should be HorizontalPodAutoscaler or ScaledObject")
+                    raise item.part("kind").error("should be HorizontalPodAutoscaler or ScaledObject")
                 self._warn(item, "skipped: this kind of autoscaler cannot be converted")
         return [draft for container in cpa_containers(item) for draft in self._cpa(item, container)]
 
@@ -119,10 +120,9 @@ class _Conversion:
 
     def _lone_config_map(self, item: Document) -> list[Draft]:
         if not self._options.targets:
-            raise fault(
-                item,
+            raise item.error(
                 "these are cluster-proportional-autoscaler's parameters, and they do not say what to scale. "
-                "Give its Deployment too, or --target deployment/NAME",
+                "Give its Deployment too, or --target deployment/NAME"
             )
         metadata = read_metadata(item, self._options.namespace)
         setup = Setup(self._options.targets, metadata.namespace, metadata.name)
@@ -134,7 +134,7 @@ class _Conversion:
             raise DocumentError(draft.lost)
         if draft.lost and not self._options.partial:
             self._report(item, draft.lost)
-            raise fault(item, "not converted. Give --partial to convert it without the above")
+            raise item.error("not converted. Give --partial to convert it without the above")
         spec = validate(replace(item.part("spec"), value=draft.spec), AutoscalerSpec)
         self._claim_name(item, draft, spec)
         self._report(item, [replace(problem, is_warning=True) for problem in draft.lost])
@@ -157,4 +157,4 @@ class _Conversion:
             self._warn(item, f"an earlier Autoscaler is also named {key[1]}. Keep one of the two")
         else:
             other = "/".join(self._targets[key])
-            raise fault(item, f"the Autoscaler for {other} is also named {key[1]}. Convert the two apart")
+            raise item.error(f"the Autoscaler for {other} is also named {key[1]}. Convert the two apart")

@@ -3,7 +3,6 @@
 from trimtab.convert import cpa_parameters
 from trimtab.convert.cpa_flags import Setup
 from trimtab.convert.draft import Draft, Fields
-from trimtab.convert.inputs import fault
 from trimtab_core.documents import Document
 
 
@@ -47,9 +46,9 @@ def convert_cpa(
     if most is None:
         if max_replicas is None:
             cause = "the parameters have no max" if parameters else f"ConfigMap {name} is not in the input"
-            raise fault(where, f"{cause}, and an Autoscaler needs an upper bound. Give --max-replicas")
+            raise where.error(f"{cause}, and an Autoscaler needs an upper bound. Give --max-replicas")
         if max_replicas < fewest:
-            raise fault(where, f"the parameters' min is {fewest}. Give a --max-replicas of at least that")
+            raise where.error(f"the parameters' min is {fewest}. Give a --max-replicas of at least that")
         most = max_replicas
         notes.append("maxReplicas is from --max-replicas, and caps whatever the parameters ask for.")
 

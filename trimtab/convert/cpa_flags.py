@@ -9,7 +9,6 @@ import click
 
 from trimtab.commands.proportional_flags import FLAGS, read_target
 from trimtab.convert.draft import Fields
-from trimtab.convert.inputs import fault
 from trimtab.convert.metadata import namespace_name, object_name
 from trimtab.goflags import Flag, commas, parse_flags
 from trimtab_core.documents import Document, Excerpt, validate
@@ -75,10 +74,9 @@ class Setup:
 
 def cpa_containers(item: Document) -> Iterator[Document]:
     """Known by name or, since images get renamed, by the two flags that CPA requires."""
-    containers = item.part("spec", "template", "spec", "containers")
-    if item.get("kind") != "Deployment" or not isinstance(containers.value, list):
+    if item.get("kind") != "Deployment":
         return
-    for container in map(containers.part, range(len(containers.value))):
+    for container in item.part("spec", "template", "spec", "containers").entries():
         words = f"{container.get('command')} {container.get('args')}"
         named = "cluster-proportional-autoscaler" in f"{container.get('image')} {words}"
         if named or all(re.search(rf"--{flag}[=' ]", words) for flag in ("target", "configmap")):
@@ -102,9 +100,9 @@ def read_setup(container: Document, pod_namespace: str) -> Setup:
         flags = parse_flags(words, _FLAGS)
         namespace = flags.get("namespace") or namespace_name(variables.get("MY_POD_NAMESPACE", pod_namespace))
     except (click.UsageError, ValueError) as error:
-        raise fault(where, str(error)) from None
+        raise where.error(str(error)) from None
     for required in ("target", "configmap"):
         if not flags.get(required):
-            raise fault(where, f"cluster-proportional-autoscaler needs --{required}. Add it")
+            raise where.error(f"cluster-proportional-autoscaler needs --{required}. Add it")
     defaults = replace(where, value=flags["default-params"]) if flags.get("default-params") else None
     return Setup(flags["target"], namespace, flags["configmap"], defaults, flags.get("nodelabels"))

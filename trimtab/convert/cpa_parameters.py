@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from trimtab.convert.draft import Fields
-from trimtab.convert.inputs import fault
 from trimtab_core.documents import Document
 from trimtab_core.errors import TrimtabError
 from trimtab_scaler.proportional.config_map import default_data, parse_parameters
@@ -29,7 +28,7 @@ def from_config_map(item: Document) -> Parameters:
     texts = data.value if isinstance(data.value, dict) else {}
     for key, text in texts.items():
         if not isinstance(text, str):
-            raise fault(data.part(key), f"expected JSON as text here. Put it under `{key}: |`")
+            raise data.part(key).error(f"expected JSON as text here. Put it under `{key}: |`")
     with _faults_at(data):
         return _read(texts)
 
@@ -44,7 +43,7 @@ def _faults_at(where: Document) -> Iterator[None]:
     try:
         yield
     except TrimtabError as error:
-        raise fault(where, str(error)) from None
+        raise where.error(str(error)) from None
 
 
 def _read(data: dict[str, str]) -> Parameters:

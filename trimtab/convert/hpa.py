@@ -3,19 +3,28 @@
 from dataclasses import replace
 from typing import Any
 
+from pydantic import Field
+
 from trimtab.convert.draft import Draft, Fields
 from trimtab.convert.hpa_metrics import convert_metric
-from trimtab.convert.inputs import fault, read_json
+from trimtab.convert.inputs import read_json
 from trimtab.convert.metadata import Metadata, start_draft
 from trimtab.convert.references import update_reference
-from trimtab_core.documents import Document, DocumentError, validate
+from trimtab_core.documents import Document, DocumentError, Excerpt, refuse_strays, validate
 from trimtab_scaler.resources.autoscaler import Behavior
+from trimtab_scaler.resources.fields import PositiveCount
 
 _OLD_VERSIONS = ("autoscaling/v1", "autoscaling/v2beta1")
 """These carry in annotations what they have no field for."""
 _VERSIONS = (*_OLD_VERSIONS, "autoscaling/v2beta2", "autoscaling/v2")
 _ANNOTATIONS = "autoscaling.alpha.kubernetes.io/"
 _CPU = "targetCPUUtilizationPercentage"
+
+
+class _OldSpec(Excerpt):
+    """The one field that an Autoscaler's spec does not have."""
+
+    cpu_percent: PositiveCount | None = Field(None, alias=_CPU)
 
 
 def scaled_object_of(metadata: Metadata) -> str | None:
@@ -26,14 +35,14 @@ def scaled_object_of(metadata: Metadata) -> str | None:
 
 def convert_hpa(item: Document, metadata: Metadata) -> Draft:
     if item.get("apiVersion") not in _VERSIONS:
-        raise fault(item.part("apiVersion"), f"should be one of {', '.join(_VERSIONS)}")
-    if not isinstance(written := item.get("spec"), dict):
-        raise fault(item.part("spec"), "expected keys and values here. Check the indentation")
+        raise item.part("apiVersion").error(f"should be one of {', '.join(_VERSIONS)}")
+    refuse_strays(item)
+    cpu_percent, written = validate(item.part("spec"), _OldSpec).cpu_percent, item.get("spec")
     draft = start_draft("HorizontalPodAutoscaler", metadata)
     draft.spec = {key: value for key, value in written.items() if key != _CPU}
     draft.spec["scaleTargetRef"] = update_reference(written.get("scaleTargetRef"), draft)
     draft.spec["behavior"] = _behavior(item)
-    entries, metrics = _entries(item), []
+    entries, metrics = _entries(item, cpu_percent), []
     for entry in entries:
         try:
             metrics.append(convert_metric(entry, draft))
@@ -58,18 +67,18 @@ def _annotation(item: Document, name: str) -> Document | None:
     return found if found.value is not None and item.get("apiVersion") in _OLD_VERSIONS else None
 
 
-def _entries(item: Document) -> list[Document]:
+def _entries(item: Document, cpu_percent: int | None) -> list[Document]:
     lists = [item.part("spec", "metrics")]
     if item.get("apiVersion") == "autoscaling/v1" and (annotated := _annotation(item, "metrics")):
         lists.append(read_json(annotated))
     entries: list[Document] = []
     for listed in lists:
         if not isinstance(listed.value, list | None):
-            raise fault(listed, "expected a list here. Start each entry with '- '")
-        entries += [listed.part(index) for index in range(len(listed.value or ()))]
-    if (cpu := item.part("spec", _CPU)).value is not None:
-        source = {"name": "cpu", "targetAverageUtilization": cpu.value}
-        entries.append(replace(cpu, value={"type": "Resource", "resource": source}))
+            raise listed.error("expected a list here. Start each entry with '- '")
+        entries += listed.entries()
+    if cpu_percent:
+        source = {"name": "cpu", "targetAverageUtilization": cpu_percent}
+        entries.append(replace(item.part("spec", _CPU), value={"type": "Resource", "resource": source}))
     return entries
 
 

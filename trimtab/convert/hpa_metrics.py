@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from trimtab.convert.draft import Draft, Fields
-from trimtab.convert.inputs import fault
 from trimtab.convert.references import update_reference
 from trimtab.yaml_text import yaml_text
 from trimtab_core.documents import Document, validate
@@ -30,10 +29,9 @@ def convert_metric(entry: Document, draft: Draft) -> Fields:
             source["describedObject"] = update_reference(source["describedObject"], draft)
         metric = metric | {key: source}
     elif kind in _NAMED_TYPES and isinstance(entry.get("resource"), dict):
-        raise fault(
-            entry.part("resource"),
+        raise entry.part("resource").error(
             f"the fields of a metric of type {kind} go under `{key}:`, not under `resource:` as older "
-            f"tutorials have it. Write:\n{_right_form(kind, key, entry.get('resource'))}",
+            f"tutorials have it. Write:\n{_right_form(kind, key, entry.get('resource'))}"
         )
     return validate(replace(entry, value=metric), Metric).model_dump(mode="json", exclude_unset=True)
 

@@ -9,7 +9,7 @@ from trimtab.convert.keda_pause import is_on, keep_pause
 from trimtab.convert.keda_triggers import convert_trigger
 from trimtab.convert.metadata import Metadata, start_draft
 from trimtab.convert.references import update_reference
-from trimtab_core.documents import Document, DocumentError, Excerpt, Model, validate
+from trimtab_core.documents import Document, DocumentError, Excerpt, Model, refuse_strays, validate
 from trimtab_scaler.resources.autoscaler import Behavior
 from trimtab_scaler.resources.fields import Count, Name, PositiveCount
 from trimtab_scaler.resources.metrics import Metric
@@ -59,13 +59,14 @@ class _Spec(Model):
 
 
 def convert_scaled_object(item: Document, metadata: Metadata) -> Draft:
+    refuse_strays(item)
     spec = validate(item.part("spec"), _Spec)
     draft = start_draft("ScaledObject", metadata)
     keep_pause(metadata, draft)
     metrics = []
-    for index in range(len(spec.triggers)):
+    for trigger in item.part("spec", "triggers").entries():
         try:
-            metrics.append(convert_trigger(item.part("spec", "triggers", index), draft))
+            metrics.append(convert_trigger(trigger, draft))
         except DocumentError as error:
             draft.lost += error.problems
     if spec.advanced.scaling_modifiers.formula:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from trimtab.convert.draft import Draft, Fields
-from trimtab.convert.inputs import fault
 from trimtab_core.documents import Document, Excerpt, Model, validate
+from trimtab_core.documents.spelling import slip_of
 from trimtab_core.errors import shorten
 from trimtab_scaler.resources.fields import Name, PositiveCount, PositiveQuantity, Quantity
 from trimtab_scaler.resources.metrics import Metric
@@ -69,10 +69,11 @@ class _Usage(Excerpt):
 def convert_trigger(entry: Document, draft: Draft) -> Fields:
     trigger = validate(entry, _Trigger)
     if trigger.type not in _CONVERTERS:
-        raise fault(
-            entry.part("type"),
+        if meant := slip_of(trigger.type, _CONVERTERS):
+            raise entry.part("type").error(f"{trigger.type!r} is no trigger. Did you mean {meant!r}?")
+        raise entry.part("type").error(
             f"a {shorten(trigger.type, 60)} trigger cannot be carried over: only {', '.join(_CONVERTERS)} "
-            "can. Export its value to Prometheus, and use a prometheus trigger",
+            "can. Export its value to Prometheus, and use a prometheus trigger"
         )
     metric = {"name": trigger.name} | _CONVERTERS[trigger.type](trigger, entry.part("metadata"), draft)
     return validate(replace(entry, value=metric), Metric).model_dump(mode="json", exclude_unset=True)
@@ -147,7 +148,7 @@ def _usage(trigger: _Trigger, metadata: Document, _: Draft) -> Fields:
     given = validate(metadata, _Usage)
     kind = trigger.metric_type or given.type
     if kind not in ("Utilization", "AverageValue"):
-        raise fault(metadata, "set the trigger's metricType to Utilization or AverageValue")
+        raise metadata.error("set the trigger's metricType to Utilization or AverageValue")
     source = {"name": trigger.type, "target": _target(str(kind), given.value)}
     if given.container_name:
         return {

@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from trimtab.convert.draft import Draft
-from trimtab.convert.inputs import fault
 from trimtab_core.documents import Document, Excerpt, validate
 from trimtab_core.documents.wording import shown
 from trimtab_scaler.resources.fields import LabelKey, LabelValue
@@ -80,9 +79,8 @@ def read_metadata(item: Document, namespace: str) -> Metadata:
     """As for kubectl, `namespace` fills a gap, and never moves an object."""
     metadata = validate(item.part("metadata"), Metadata)
     if namespace and metadata.namespace not in ("", namespace):
-        raise fault(
-            item.part("metadata", "namespace"),
-            f"is {metadata.namespace}, but --namespace is {namespace}. Leave the flag out",
+        raise item.part("metadata", "namespace").error(
+            f"is {metadata.namespace}, but --namespace is {namespace}. Leave the flag out"
         )
     return metadata.model_copy(update={"namespace": metadata.namespace or namespace})
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trimtab.convert.conversion import Options, convert_objects
-from trimtab.convert.inputs import fault, read_files
+from trimtab.convert.inputs import read_files
 from trimtab.convert.metadata import read_metadata
-from trimtab_core.documents import Document, DocumentError, Problem, validate
+from trimtab_core.documents import Document, DocumentError, Problem, refuse_slips, refuse_strays, validate
 from trimtab_core.errors import TrimtabError
 from trimtab_core.quantities import parse_quantity
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS, AutoscalerSpec
@@ -32,12 +32,9 @@ class Manifest:
         if self.pod is None:
             return None
         only = metric.container_resource.container if metric.container_resource else None
-        sidecars = [
-            each for each in _items(self.pod, "initContainers") if each.get("restartPolicy") == "Always"
-        ]
-        counted = [
-            each for each in _items(self.pod, "containers") + sidecars if only in (None, each.get("name"))
-        ]
+        containers, starters = (self.pod.part(key).entries() for key in ("containers", "initContainers"))
+        sidecars = (each for each in starters if each.get("restartPolicy") == "Always")
+        counted = [each for each in (*containers, *sidecars) if only in (None, each.get("name"))]
         if only is None and self.pod.get("resources", "requests", "cpu"):
             counted = [self.pod]
         try:
@@ -50,11 +47,6 @@ def _cpu_request(container: Document) -> float:
     """A limit with no request is the request too."""
     written = container.get("resources", "requests", "cpu") or container.get("resources", "limits", "cpu")
     return float(parse_quantity(str(written)))
-
-
-def _items(parent: Document, key: str) -> list[Document]:
-    listed = parent.get(key)
-    return [parent.part(key, index) for index in range(len(listed))] if isinstance(listed, list) else []
 
 
 def read_manifests(paths: Sequence[Path], namespace: str) -> list[Manifest]:
@@ -77,9 +69,11 @@ def read_manifests(paths: Sequence[Path], namespace: str) -> list[Manifest]:
 
 
 def _read(item: Document, path: Path, namespace: str, problems: list[Problem]) -> Iterator[Manifest]:
+    refuse_slips(item, [AUTOSCALERS.kind])
     if item.get("kind") == AUTOSCALERS.kind:
+        refuse_strays(item)
         if item.get("apiVersion") != AUTOSCALERS.api_version:
-            raise fault(item.part("apiVersion"), f"should be {AUTOSCALERS.api_version}")
+            raise item.part("apiVersion").error(f"should be {AUTOSCALERS.api_version}")
         metadata = read_metadata(item, namespace)
         spec = validate(item.part("spec"), AutoscalerSpec)
         yield Manifest(metadata.name, metadata.namespace or _DEFAULT_NAMESPACE, spec, path)

@@ -1,7 +1,6 @@
 """Mistakes in rules that load. An error here breaks only its own rule; a warning may be what was meant."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -17,8 +16,6 @@ from trimtab_core.prometheus import syntax
 from trimtab_core.prometheus.promql import label_name
 
 _EXAMPLE = "sum(rate(<<.Series>>{<<.LabelMatchers>>}[2m])) by (<<.GroupBy>>)"
-_PASTED = re.compile("[\u00a0\u200b\u2013\u2014\u2018\u2019\u201c\u201d]")
-"""What web pages and word processors put in place of spaces, dashes and quotes."""
 _ANY_OBJECT = "object"
 
 
@@ -74,12 +71,6 @@ def _warn(place: Document, message: str) -> Problem:
     return place.problem((), message, is_warning=True)
 
 
-def _not_promql(query: str, error: ValueError) -> str:
-    if pasted := _PASTED.search(syntax.without_strings(query)):
-        return f"not valid PromQL: it holds a {unicodedata.name(pasted[0]).lower()}. Retype that"
-    return f"not valid PromQL: {error}. Try it in Prometheus; if it is MetricsQL, ignore this"
-
-
 def _lint_series_query(place: Document, query: str) -> Iterator[Problem]:
     try:
         if not isinstance(syntax.parse(query), ast.VectorSelector):
@@ -89,7 +80,7 @@ def _lint_series_query(place: Document, query: str) -> Iterator[Problem]:
     except syntax.TooComplex:
         pass
     except ValueError as error:
-        yield _warn(place, _not_promql(query, error))
+        yield _warn(place, syntax.why_invalid(query, error))
 
 
 def _lint_name(place: Document, config: RuleConfig) -> Iterator[Problem]:
@@ -158,7 +149,7 @@ def _lint_query(place: Document, source: str, object_labels: Sequence[str]) -> I
     except syntax.TooComplex:
         return
     except ValueError as error:
-        yield _warn(place, _not_promql(query, error))
+        yield _warn(place, syntax.why_invalid(query, error))
         return
     if object_labels and not any(syntax.may_keep(tree, label) for label in object_labels):
         yield _warn(

@@ -2,7 +2,7 @@
 
 from trimtab_core.documents.document import Document, DocumentError, FieldPath, Problem
 from trimtab_core.documents.loader import load_documents, load_one, parse_documents, parse_embedded
-from trimtab_core.documents.manifests import refuse_slips
+from trimtab_core.documents.manifests import refuse_slips, refuse_strays
 from trimtab_core.documents.models import (
     IN_SECONDS,
     Duration,
@@ -26,6 +26,7 @@ __all__ = [
     "parse_documents",
     "parse_embedded",
     "refuse_slips",
+    "refuse_strays",
     "try_validate",
     "validate",
 ]

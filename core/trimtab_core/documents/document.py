@@ -9,6 +9,11 @@ from trimtab_core.errors import TrimtabError, shorten
 FieldPath = tuple[str | int, ...]
 
 
+def path_name(path: FieldPath) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{shorten(step, 320)}" for step in path)
+    return "".join(steps).lstrip(".")
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     source: str
@@ -66,9 +71,12 @@ class Document:
     def part(self, *path: str | int) -> "Document":
         return replace(self, value=self.get(*path), prefix=self.prefix + path)
 
+    def entries(self) -> Iterator["Document"]:
+        """Those of a list. Anything else has none."""
+        return map(self.part, range(len(self.value) if isinstance(self.value, list) else 0))
+
     def name(self, path: FieldPath = ()) -> str:
-        steps = [shorten(step, 320) if isinstance(step, str) else step for step in self.prefix + path]
-        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+        return path_name(self.prefix + path)
 
     def line(self, path: FieldPath = ()) -> int | None:
         """The line of the path, or of the nearest part of it that was written."""
@@ -82,10 +90,19 @@ class Document:
         name = self.name(path)
         return Problem(self.source, self.line(path), f"{name}: {message}" if name else message, is_warning)
 
+    def error(self, message: str) -> DocumentError:
+        return DocumentError([self.problem((), message)])
+
     def objects(self) -> Iterator["Document"]:
-        """Itself, or the items of a `kind: List`."""
-        items = self.get("items")
-        if str(self.get("kind")).endswith("List") and isinstance(items, list):
-            yield from (self.part("items", index) for index in range(len(items)))
+        """Itself, or the Kubernetes objects in a `kind: List` or in an array, such as `jq .items` prints."""
+        kind = str(self.get("kind"))
+        if kind.endswith("List") and isinstance(self.get("items"), list):
+            # In the API server's own lists, such as a ScaledObjectList, the items do not say what they are.
+            implied = {"apiVersion": self.get("apiVersion"), "kind": kind.removesuffix("List")}
+            for item in self.part("items").entries():
+                is_implied = kind != "List" and isinstance(item.value, dict)
+                yield from (replace(item, value=implied | item.value) if is_implied else item).objects()
+        elif any(entry.get("kind") for entry in self.entries()):
+            yield from (item for entry in self.entries() for item in entry.objects())
         else:
             yield self

@@ -32,6 +32,9 @@ _HINTS = (
     (r"^\s*(//|/\*)", "JSON has no comments. Remove this one, or start it with #"),
     (r"^\}\s*^\{|^\{.*\}\s*^\{", "Put several JSON objects in one array, as `jq -s` does"),
     (r"\{\{[- ]", "If this is a Helm template, give what `helm template` prints"),
+    (r"^(<{7} |={7}$|>{7} )", "Resolve the merge conflict"),
+    (r"[:-] +\*(?![\w-])", "Quote a value that starts with *"),
+    (r"^[ -]*\w+:[^\s/]", "Put a space after the colon"),
 )
 _SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _GENERAL_HINT = "Check the indentation, and quote a value that starts with { or holds ': '"
@@ -49,7 +52,7 @@ def load_one(path: Path) -> Document:
 
 def _only(documents: list[Document], source: str) -> Document:
     if len(documents) > 1:
-        raise DocumentError([documents[1].problem((), "a second document starts here. Merge the two")])
+        raise documents[1].error("a second document starts here. Merge the two")
     return documents[0] if documents else Document(source, {})
 
 
@@ -85,8 +88,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Docume
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    # The parser often stops a line after the cause.
-    nearby = "\n".join(shorten(line, 1000) for line in lines[max(0, index - 1) : index + 1])
+    # The parser often stops a line or two after the cause.
+    nearby = "\n".join(shorten(line, 1000) for line in lines[max(0, index - 2) : index + 1])
     fix = next((advice for sign, advice in _HINTS if re.search(sign, nearby, re.MULTILINE)), _GENERAL_HINT)
     return DocumentError.at(source, index + 1, f"{message}. {fix}")
 
@@ -156,7 +159,9 @@ class _Builder:
             self._tally.characters += len(key)
             if key in written:
                 first = self._lines[(*path, key)]
-                raise self._error(event, f"{key!r} is already set on line {first}. Keep one of the two")
+                is_next_object = not path and key in ("apiVersion", "kind")
+                fix = "Put --- on a line between two objects" if is_next_object else "Keep one of the two"
+                raise self._error(event, f"{shorten(key, 80)!r} is already set on line {first}. {fix}")
             self._lines[(*path, key)] = event.start_mark.line + 1 if event.start_mark else 0
             value = self._value(next(self._events), (*path, key))
             if key == "<<" and not event.style:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from trimtab_core.documents.document import Document, DocumentError
+from trimtab_core.documents.document import Document
 from trimtab_core.documents.models import Excerpt, validate
 from trimtab_core.documents.spelling import slip_of
 from trimtab_core.documents.wording import shown
@@ -23,4 +23,11 @@ def refuse_slips(item: Document, kinds: Collection[str]) -> None:
     if str(kind) in kinds or (kind is None and item.get("apiVersion")):
         validate(item, _Top)
     elif isinstance(kind, str) and (meant := slip_of(kind, kinds)):
-        raise DocumentError([item.problem(("kind",), f"{shown(kind)} is no kind. Did you mean {meant!r}?")])
+        raise item.part("kind").error(f"{shown(kind)} is no kind. Did you mean {meant!r}?")
+
+
+def refuse_strays(item: Document) -> None:
+    """For a kind that has a spec. A field of it that lost its indentation would otherwise go unread."""
+    for key in item.value:
+        if key not in ("apiVersion", "kind", "metadata", "spec", "status"):
+            raise item.part(key).error("unknown key. If it belongs to `spec`, indent it; if not, remove it")

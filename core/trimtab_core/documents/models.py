@@ -106,7 +106,9 @@ def validate(document: Document, model: type[M]) -> M:
     except ValidationError as error:
         faults = [fault for fault in error.errors(include_url=False) if not is_echo(fault)]
     problems = [
-        document.problem(tuple(step for step in fault["loc"] if step != "[key]"), explain(fault, model))
+        document.problem(
+            tuple(step for step in fault["loc"] if step != "[key]"), explain(fault, model, document.prefix)
+        )
         for fault in faults[:_MAX_FAULTS]
     ]
     if len(faults) > _MAX_FAULTS:

@@ -6,15 +6,13 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from trimtab_core.documents.document import FieldPath
-from trimtab_core.documents.spelling import closest
+from trimtab_core.documents.document import FieldPath, path_name
+from trimtab_core.documents.spelling import closest, slip_of
 from trimtab_core.errors import shorten
 from trimtab_core.words import counted
 
 _WORDS = {
     "missing": "required, but missing. Add it",
-    "model_type": "expected keys and values here. Check the indentation",
-    "dict_type": "expected keys and values here. Check the indentation",
     "list_type": "expected a list here. Start each entry with '- '",
     "tuple_type": "expected a list here. Start each entry with '- '",
     "string_type": "expected text here. Put the value in quotes",
@@ -30,14 +28,20 @@ _WORDS = {
 }
 
 
-def explain(fault: ErrorDetails, model: type[BaseModel]) -> str:
-    """A value is quoted only where a number, a name or a choice belongs. Free text may be a secret."""
+def explain(fault: ErrorDetails, model: type[BaseModel], prefix: FieldPath = ()) -> str:
+    """`prefix` is the model's place in its file. A value is quoted only where a number, a name or a choice
+    belongs, since free text may be a secret."""
     kind, value, context = fault["type"], fault["input"], fault.get("ctx", {})
     if kind in _WORDS:
         return _WORDS[kind].format(**context, value=shown(value))
     match kind:
         case "extra_forbidden":
-            return _unknown_key(str(fault["loc"][-1]), _keys_at(model, fault["loc"][:-1]))
+            return _unknown_key(model, fault["loc"], prefix)
+        case "model_type" | "dict_type":
+            if value is None:
+                return "is missing or empty. Write its keys, indented below it"
+            found = ", not a list" if isinstance(value, list) else ""
+            return f"expected keys and values here{found}. Check the indentation"
         case "literal_error" | "enum":
             meant = closest(str(value), context["expected"].split("'")[1::2])
             hint = f". Did you mean {meant!r}?" if meant else ""
@@ -70,12 +74,25 @@ def shown(value: object) -> str:
     return repr(shorten(value, 80)) if isinstance(value, str) else shorten(str(value), 80)
 
 
-def _unknown_key(key: str, known: list[str]) -> str:
+def _unknown_key(model: type[BaseModel], path: FieldPath, prefix: FieldPath) -> str:
+    key, known = str(path[-1]), _keys_at(model, path[:-1])
     if "\u00a0" in key:
         return "this key holds a no-break space. Retype its indentation with plain spaces"
+    if not slip_of(key, known) and len(homes := _homes(model, path)) == 1:
+        home = path_name(prefix + homes[0])
+        return f"unknown key here. It belongs {f'under {home}' if home else 'at the top'}"
     if meant := closest(key, known):
         return f"unknown key. Did you mean {meant!r}?"
     return f"unknown key. Use one of: {', '.join(known)}" if known else "unknown key. Remove it"
+
+
+def _homes(model: type[BaseModel], path: FieldPath) -> list[FieldPath]:
+    """Where a key would be right, of the places that wrong indentation could have moved it from."""
+    parent = path[:-1]
+    nearby = [(*parent, key) for key in _keys_at(model, parent)]
+    if parent:
+        nearby += [parent[:-1], *((*parent[:-1], key) for key in _keys_at(model, parent[:-1]))]
+    return [place for place in nearby if path[-1] in _keys_at(model, place)]
 
 
 @cache

@@ -74,6 +74,8 @@ class _File(_Part):
 
 
 N = TypeVar("N", bound=_Named)
+_HIDDEN = {"DATA+OMITTED", "REDACTED"}
+"""What `kubectl config view` prints in place of secrets."""
 
 
 def find_cluster(kubeconfig: Path | None = None, context: str | None = None) -> Cluster:
@@ -102,13 +104,10 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Cluster:
     if context.user:
         user_home, named_user = _find("user", context.user, {path: f.users for path, f in files.items()})
         user = named_user.user
-    if user.auth_provider or user.impersonate:
-        raise TrimtabError(
-            f"kubeconfig user {context.user!r}: `auth-provider` and `as` are not supported. "
-            "Use an exec plug-in, a token or a client certificate"
-        )
-    if not (user.token.strip().isascii() and user.token.strip().isprintable()):
-        raise TrimtabError(f"kubeconfig user {context.user!r}: `token` must be one line of plain text")
+    if _HIDDEN & {server.certificate_authority_data, user.client_key_data, user.token}:
+        raise TrimtabError("the kubeconfig's secrets were left out. Save it with `kubectl config view --raw`")
+    if fault := _fault_of(user):
+        raise TrimtabError(f"kubeconfig user {context.user!r}: {fault}")
     where = f"kubeconfig cluster {context.cluster!r}"
     address = server.server if "://" in server.server else f"https://{server.server}"
 
@@ -130,6 +129,18 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Cluster:
         server_name=server.tls_server_name or None,
         proxy=_url(server.proxy_url, f"{where}: `proxy-url`") if server.proxy_url else None,
     )
+
+
+def _fault_of(user: _User) -> str | None:
+    if user.auth_provider or user.impersonate:
+        return "`auth-provider` and `as` are not supported. Use an exec plug-in, a token or a certificate"
+    if not (user.token.strip().isascii() and user.token.strip().isprintable()):
+        return "`token` must be one line of plain text"
+    if (user.client_certificate or user.client_certificate_data) and not (
+        user.client_key or user.client_key_data
+    ):
+        return "`client-certificate` needs `client-key`. Add it"
+    return None
 
 
 def _url(text: str, where: str) -> str:

@@ -1,6 +1,7 @@
 """Parsing PromQL within safe bounds, and simple questions about a parsed query."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 import promql_parser as ast
@@ -24,6 +25,8 @@ _OPERATORS = re.compile(r"[-+*/%^<>(\[]|[=!]=|\b(?:and|or|unless|atan2)\b", re.I
 _SECONDS = re.compile(
     r"(?i)(?:[\[:]|\boffset\b)[\s+-]*+(inf|nan|(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)(?!\w)", re.A
 )
+_PASTED = re.compile("[\u00a0\u200b\u2013\u2014\u2018\u2019\u201c\u201d]")
+"""What web pages and word processors put in place of spaces, dashes and quotes."""
 SELECTING_AGGREGATES = ("topk", "bottomk", "limitk", "limit_ratio")
 SET_OPERATORS = ("and", "or", "unless")
 
@@ -49,6 +52,13 @@ def parse(query: str) -> ast.Expr:
         raise
     except BaseException as error:  # a Rust panic is no Exception
         raise ValueError(str(error)) from None
+
+
+def why_invalid(query: str, error: ValueError) -> str:
+    """For whoever wrote a query that `parse` refused."""
+    if pasted := _PASTED.search(without_strings(query)):
+        return f"not valid PromQL: it holds a {unicodedata.name(pasted[0]).lower()}. Retype that"
+    return f"not valid PromQL: {error}. Try it in Prometheus; if it is MetricsQL, ignore this"
 
 
 @lru_cache(maxsize=256)

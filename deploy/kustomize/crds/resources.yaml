@@ -3003,6 +3003,7 @@ spec:
       openAPIV3Schema:
         properties:
           spec:
+            description: Sets one workload's CPU and memory requests from its history.
             properties:
               allowEviction:
                 default: false

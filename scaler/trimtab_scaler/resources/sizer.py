@@ -111,6 +111,8 @@ _UNBOUNDED = ContainerPolicy(name=ANY_CONTAINER)
 
 
 class SizerSpec(Spec):
+    """Sets one workload's CPU and memory requests from its history."""
+
     target_ref: ObjectReference
     """The workload, in the same namespace."""
     mode: SizingMode = SizingMode.RECOMMEND

@@ -47,6 +47,7 @@ spec:
         - spec
         properties:
           spec:
+            description: Sets one workload's CPU and memory requests from its history.
             properties:
               targetRef:
                 properties:
