@@ -9,7 +9,8 @@ from grafana.queries import events, gauge
 _SIZER = "namespace, sizer"
 _CONTAINER = f"{_SIZER}, container"
 _RESOURCES = {"CPU": ("cpu_cores", "short"), "Memory": ("memory_bytes", "bytes")}
-_STUCK = "InvalidSpec|ConflictingSizer|HistoryFailed|NoHistory|Halted|Held"  # as in TrimtabSizerStuck
+_STUCK = "InvalidSpec|ConflictingSizer|HistoryFailed|NoHistory|PartialHistory|Halted|Held"
+"""As in TrimtabSizerStuck."""
 _LINK = Page.SIZING.link(
     "Show this Sizer", namespace="${__data.fields.Namespace}", sizer="${__data.fields.Sizer}"
 )

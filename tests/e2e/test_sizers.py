@@ -5,7 +5,6 @@ import signal
 import time
 from contextlib import asynccontextmanager
 
-import aiohttp
 import pytest
 
 from tests.harness.backfill import counter, prometheus_with_past
@@ -39,7 +38,7 @@ async def prometheus(sandbox):
     Another cluster has a far busier `web`, which `sizing.match` keeps out.
     """
     past = {}
-    for pod in ("agent-x2x4z", *(f"{app}-5d8f7c9b6d-x2x4z" for app in APPS)):
+    for pod in ("agent-x2x4z", *(f"{app}-5d8f7c9b6d-x2x4z" for app in (*APPS, "dark"))):
         labels = f'{{namespace="{SHOP}",pod="{pod}",container="app"}}'
         past[f"container_cpu_usage_seconds_total{labels}"] = counter(lambda _: 0.2)
         past[f"container_memory_working_set_bytes{labels}"] = lambda _: 100 * 2**20
@@ -126,12 +125,6 @@ class Shop:
         )
 
 
-async def measured_pods(prometheus, app):
-    query = f'count by (pod) (container_memory_working_set_bytes{{namespace="{SHOP}",pod=~"{app}-.*"}} > 0)'
-    async with aiohttp.request("GET", f"{prometheus.url}/api/v1/query", params={"query": query}) as reply:
-        return sum("x2x4z" not in each["metric"]["pod"] for each in (await reply.json())["data"]["result"])
-
-
 def target(seen):
     return seen["containers"][0]["target"]
 
@@ -193,6 +186,23 @@ async def resizes_a_daemon(shop):
     await eventually(lambda: shop.in_force("agent"), [target(seen)])
 
 
+async def makes_no_size_while_a_pod_is_unscraped(shop):
+    await shop.admin.apply(workload(SHOP, "dark", 1, template("dark")))  # no application, so no series
+    await shop.is_up("dark")
+    (pod,) = await eventually(
+        lambda: shop.pods("dark"), lambda pods: condition(pods[0]["status"], "Ready")["status"] == "True"
+    )
+    long_ago = [
+        c | {"lastTransitionTime": format_time(time.time() - 7200)} for c in pod["status"]["conditions"]
+    ]
+    await shop.admin.patch(
+        "pods", SHOP, pod["metadata"]["name"], {"status": {"conditions": long_ago}}, "status"
+    )
+    await shop.admin.apply(sizer("dark"))
+    seen = await shop.reaches("dark", "PartialHistory", pod["metadata"]["name"])
+    assert not seen["containers"][0].get("target")
+
+
 async def answers_an_oom_kill(shop):
     await shop.admin.apply(sizer("leaky", mode="Recommend"))
     await shop.reaches("leaky", "Recommending")
@@ -206,7 +216,7 @@ async def answers_an_oom_kill(shop):
     )
 
 
-async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, prometheus, serving):
+async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, serving):
     shop = Shop(admin)
     restarting = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
     await shop.deploy("web", 3, template("web"))
@@ -217,13 +227,12 @@ async def test_sizers_through_a_crash_and_an_outage(sandbox, admin, prometheus, 
     async with serving() as service:
         for app in APPS:
             await shop.is_up(app)
-        # Until a pod's memory use is known, only its CPU falls, and it is resized twice.
-        await eventually(lambda: measured_pods(prometheus, "web"), 3)
         await asyncio.gather(
             resizes_in_place(shop),
             evicts_only_with_leave_and_consent(shop),
             shares_with_an_hpa_and_restarts_with_consent(shop),
             resizes_a_daemon(shop),
+            makes_no_size_while_a_pod_is_unscraped(shop),
             answers_an_oom_kill(shop),
         )
         known = await shop.reaches("leaky", "Sized")

@@ -67,7 +67,11 @@ def assess(
         fitted.qos_after,
         containers,
         bookings,
-        [*_held_up(containers, bookings), *_notes(workload, fitted, sizer, is_patched=patch is not None)],
+        [
+            *_stale(workload, usage),
+            *_held_up(containers, bookings),
+            *_notes(workload, fitted, sizer, is_patched=patch is not None),
+        ],
         str(usage) if isinstance(usage, TrimtabError) else "",
         None if surroundings.hidden_scalers else patch,
     )
@@ -125,6 +129,15 @@ def _container(
         notes.insert(0, f"OOM-killed at {quantity('memory', killed_at)}")
     sizes = {resource: size(resource) for resource in RESOURCE_NAMES}
     return ContainerReport(name, sizes, recommended.history_seconds, killed_at, notes)
+
+
+def _stale(workload: Found, usage: Mapping[str, Usage] | TrimtabError) -> Iterator[str]:
+    if isinstance(usage, TrimtabError) or not workload.live_pods:
+        return
+    if not any(each.is_recent for each in usage.values()) and any(
+        recommend(each).cpu for each in usage.values()
+    ):
+        yield "Prometheus has no sample of it from the last hour. Check the scrape before you apply this"
 
 
 def _held_up(

@@ -11,6 +11,7 @@ from trimtab.rightsizing.listing import Lister
 from trimtab.rightsizing.workloads import Found
 from trimtab_core.kube.resources import HPAS, NODES
 from trimtab_core.quantities import stored_milli
+from trimtab_scaler.fitting.nodes import Nodes
 from trimtab_scaler.fitting.objects import (
     LIMIT_RANGES,
     RESOURCE_QUOTAS,
@@ -40,7 +41,7 @@ class Surroundings:
     sizers: Mapping[Hashable, Sequence[Stored]]
     limit_ranges: Mapping[Hashable, Sequence[LimitRange]]
     quotas: Mapping[Hashable, Sequence[ResourceQuota]]
-    nodes: Sequence[SizedNode]
+    nodes: Nodes
     hidden_scalers: Sequence[str] = ()
     """The kinds of autoscaler that may not be listed. A patch could set one of them off."""
 
@@ -110,7 +111,7 @@ async def read_surroundings(lister: Lister) -> Surroundings:
         _indexed(sizers, by_target_ref),
         _indexed(ranges, lambda each: [each.metadata.namespace]),
         _indexed(quotas, lambda each: [each.metadata.namespace]),
-        await lister.optional(NODES, SizedNode, "a size may be more than any node has"),
+        Nodes(await lister.optional(NODES, SizedNode, "a size may be more than any node has")),
         [each.qualified for each in lister.denied if each in (HPAS, AUTOSCALERS, VPAS)],
     )
 

@@ -59,9 +59,6 @@ class Fit:
     restarts: tuple[str, ...] = ()
     """The containers that the resize would restart, by their `resizePolicy`."""
 
-    def note_on(self, container: str) -> str:
-        return "; ".join(note.text for note in self.notes if note.container in ("", container))
-
 
 def fit(pod_spec: SizedSpec, wish: Wish, room: Room, *, running: Running | None = None) -> Fit:
     """For a new pod or a template, or with `running`, for a resize in place."""

@@ -41,6 +41,8 @@ class Observation:
     claims: Claims = Claims()  # noqa: RUF009
     older_sizer: str | None = None
     pause: Pause | None = None
+    unscraped: Sequence[str] = ()
+    """With a reading: the pods that have long been ready, and that Prometheus has no recent sample of."""
 
     @property
     def reference(self) -> str:
@@ -87,6 +89,7 @@ def aim(seen: Observation) -> Aim:
             last,
             histories.get(name),
             max((each.get(name, 0) for each in kills), default=0),
+            is_partial=bool(seen.unscraped),
             as_limits=as_limits,
             lasting=seen.spec.mode is SizingMode.INITIAL,  # its pods keep their first size for life
         )
@@ -138,17 +141,25 @@ def _previous(seen: Observation) -> dict[str, Recommendation]:
 
 
 def _advanced(
-    last: Recommendation, usage: Usage | None, killed_at: int, *, as_limits: bool, lasting: bool
+    last: Recommendation,
+    usage: Usage | None,
+    killed_at: int,
+    *,
+    is_partial: bool,
+    as_limits: bool,
+    lasting: bool,
 ) -> Recommendation:
     if usage is None and killed_at <= last.oom_killed_at:
         return last
     known = usage or _NO_SAMPLES
     recommender = recommend_limits if as_limits else partial(recommend, lasting=lasting)
     new = recommender(known._replace(oom_killed_at=max(known.oom_killed_at, killed_at)), last)
-    if new.history_seconds:
+    if known.is_recent and not is_partial:
         return new._replace(cpu=new.cpu or last.cpu, memory=new.memory or last.memory)
-    memory = max(last.memory or 0, new.memory or 0) or None
-    return last._replace(memory=memory, oom_killed_at=new.oom_killed_at)
+    # Sizes only rise, and only a kill makes a first one.
+    cpu = last.cpu and max(last.cpu, new.cpu or 0)
+    memory = max(last.memory or 0, new.memory or 0) if last.memory or new.oom_killed_at else None
+    return last._replace(cpu=cpu, memory=memory, oom_killed_at=new.oom_killed_at)
 
 
 def _recommending(seen: Observation, recommendations: Mapping[str, Recommendation]) -> Finding:
@@ -178,8 +189,17 @@ def _recommending(seen: Observation, recommendations: Mapping[str, Recommendatio
             "Prometheus has no container_cpu_usage_seconds_total or container_memory_working_set_bytes for "
             "its pods. Check that it scrapes the kubelets' cAdvisor, and any sizing.match setting",
         )
+    if seen.unscraped:
+        others = len(seen.unscraped) - 1
+        return lacking(
+            "PartialHistory",
+            f"Prometheus has no recent sample of the pod {min(seen.unscraped)}"
+            f"{f' (and {others} more)' if others else ''}. Check that it scrapes that node's cAdvisor",
+        )
     if not any(each.cpu or each.memory for each in alone.values()):
         return lacking("NotEnoughData", "there is not enough data yet: it takes a day of samples")
+    if not has_sizes:
+        return lacking("NotEnoughData", "a first size waits for a sample from the last hour")
     short = sorted(name for name, each in alone.items() if not (each.cpu and each.memory))
     message = "there is enough history" + (f", but not for all of {', '.join(short)}" if short else "")
     return Finding(RECOMMENDING, True, "EnoughHistory", message)

@@ -1,6 +1,6 @@
 """What one live pod needs, whatever the others are doing. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -94,6 +94,11 @@ def disturbed_at(pod: SizedPod) -> float:
     return max([pod.metadata.resized_at, *(time.timestamp() for time in times if time)])
 
 
+def long_ready(pods: Iterable[SizedPod], since: float) -> list[str]:
+    """The names of those that Prometheus must have seen since then."""
+    return [pod.metadata.name for pod in pods if pod.is_alive and pod.is_ready and disturbed_at(pod) <= since]
+
+
 def why_not_to_disrupt(pod: SizedPod, now: float) -> str:
     """By an eviction, or by a resize that restarts a container."""
     markers = pod.metadata.annotations
@@ -115,6 +120,8 @@ def assess(pod: SizedPod, aim: Aim, setting: Setting) -> Assessment:
         caution = "no request is lowered until history bears the target out"
     elif not pod.is_ready:
         caution = "no request is lowered while it is not ready"
+    elif not setting.memory_use:
+        caution = "no request is lowered while Prometheus has no fresh sample of it"
     wish = only_raising(aim.wish, pod) if caution else aim.wish
     fitted = fit(pod.spec, wish, setting.room, running=Running(setting.memory_use, pod, setting.version))
     caps = "; ".join(str(note) for note in fitted.notes if note not in wish.notes)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from trimtab_core.clock import Clock
@@ -24,17 +24,19 @@ from trimtab_scaler.resources.storing import write_status
 from trimtab_scaler.sizing import changes
 from trimtab_scaler.sizing.actuator import Actuator
 from trimtab_scaler.sizing.aiming import Aim, Observation, aim
-from trimtab_scaler.sizing.assessing import Assessment, Refusal, Setting, assess, has_target
+from trimtab_scaler.sizing.assessing import Assessment, Refusal, Setting, assess, has_target, long_ready
 from trimtab_scaler.sizing.decide import Pace, Situation, Step, decide
 from trimtab_scaler.sizing.historian import Historian
 from trimtab_scaler.sizing.history import Subject
 from trimtab_scaler.sizing.memory_use import read_memory_use
 from trimtab_scaler.sizing.observer import Caches
 from trimtab_scaler.sizing.status import newest, set_aside, status_of
+from trimtab_scaler.sizing.usage import RECENT_SECONDS
 
 # The wait for the next pass, in periods. A change to a pod or to a rival brings one sooner.
 _BUSY, _HELD, _QUIET = 1, 5, 30
 _PODS_A_PERIOD = 100
+_UNSCRAPED_SECONDS = 600
 _WARNINGS = {
     "ConflictingSizer",
     "ConflictingVPA",
@@ -43,6 +45,7 @@ _WARNINGS = {
     "HistoryFailed",
     "InvalidSpec",
     "NoHistory",
+    "PartialHistory",
     "PodNotSized",
 }
 
@@ -127,6 +130,8 @@ class Tracker:
             caches.older_sizer(stored, ref),
             read_pause(metadata.annotations, around.clock.now(), takes_count=False),
         )
+        if isinstance(seen.reading, Mapping):
+            seen = replace(seen, unscraped=await self._find_unscraped(seen))
         aimed = aim(seen)
         live = [pod for pod in seen.pods if pod.is_alive]
         if aimed.applying.holds and spec.mode is SizingMode.IN_PLACE:
@@ -137,6 +142,14 @@ class Tracker:
         if last := newest(seen.pods):
             successor = fit(last.spec, aimed.wish, caches.room_for(namespace, last.spec, replacing=True))
         return Situation(seen, aimed, pods, successor, around.admission_fault() or "")
+
+    async def _find_unscraped(self, seen: Observation) -> list[str]:
+        """The last minutes can lower a size, while a first one rests on a day or more."""
+        around, has_sizes = self._around, any(each.recommended.cpu for each in seen.saved.containers)
+        seconds = _UNSCRAPED_SECONDS if has_sizes else RECENT_SECONDS
+        names = long_ready(seen.pods, around.clock.now() - seconds)
+        use = await read_memory_use(around.prometheus, self._key[0], names, around.matchers, seconds)
+        return [name for name in names if name not in use]
 
     async def _assess(self, pods: Sequence[SizedPod], aimed: Aim) -> list[Assessment]:
         around, namespace, now = self._around, self._key[0], self._around.clock.now()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 STEP_SECONDS = 300
 HISTORY_SECONDS = 8 * 86_400
+RECENT_SECONDS = 3600
 
 Samples = NDArray[np.float32]
 """One for each step, oldest first and ending at the present. NaN is a gap."""
@@ -21,6 +22,12 @@ class Usage(NamedTuple):
     """In bytes: the largest working set that any pod had in the step."""
     oom_killed_at: int = 0
     """The most memory that it was OOM-killed at, or 0."""
+
+    @property
+    def is_recent(self) -> bool:
+        """History that has stopped still loses its oldest peaks, so a size made from it would fall."""
+        steps = RECENT_SECONDS // STEP_SECONDS
+        return any(np.isfinite(samples[-steps:]).any() for samples in (self.cpu, self.memory))
 
 
 class Recommendation(NamedTuple):

@@ -50,7 +50,7 @@ def test_bounds(policies, claimed, target, note):
     sizer = SizerSpec.model_validate(TARGET | {"containers": policies})
     wish = wish_for(sizer, {"app": NEED}, lambda _: claimed)
     assert (wish.targets.get("app"), wish.oom_killed_at) == (target, {"app": 256 * MI})
-    said = fit(spec(container(cpu="2")), wish, Room()).note_on("app")
+    said = "; ".join(note.text for note in fit(spec(container(cpu="2")), wish, Room()).notes)
     assert note in said if note else not said
 
 

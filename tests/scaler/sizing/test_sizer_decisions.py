@@ -19,7 +19,7 @@ from trimtab_scaler.resources.pause import Pause
 from trimtab_scaler.resources.sizer import MAX_CHANGES, SizeChange, SizerSpec, SizerStatus
 from trimtab_scaler.sizing import changes
 from trimtab_scaler.sizing.aiming import Observation, aim
-from trimtab_scaler.sizing.assessing import Refusal, Setting, assess
+from trimtab_scaler.sizing.assessing import Refusal, Setting, assess, long_ready
 from trimtab_scaler.sizing.claims import Claim, Claims
 from trimtab_scaler.sizing.decide import Pace, Situation, decide
 from trimtab_scaler.sizing.status import newest, status_of
@@ -242,7 +242,7 @@ ROWS = {
         "",
     ),
     "it uses more than the target": (Case([pod("a")], use="300Mi"), ["a 250m 1Gi"], "Resizing", ""),
-    "its use is unknown": (Case([pod("a", LARGE | {"cpu": "250m"})], use=None), [], "Held", "not known"),
+    "its use is unknown": (Case([pod("a")], use=None), [], "Held", "no fresh sample"),
     "cordoned": (Case([pod("a", node="cordoned")]), [], "Held", "cordoned"),
     "draining": (Case([pod("a", {}, node="draining")], EVICTING), [], "Held", "drained"),
     "a failed read shrinks nothing": (
@@ -258,6 +258,12 @@ ROWS = {
         "cAdvisor",
     ),
     "nor a short one": (Case([pod("a")], seen={"reading": steady(0.01, 1, 9)}), [], "NotEnoughData", "stand"),
+    "nor one that lacks a pod": (
+        Case([pod("a"), pod("b")], seen={"reading": steady(0.01, 1), "unscraped": ["b"]}),
+        [],
+        "PartialHistory",
+        "the pod b",
+    ),
     "restarts go one by one": (
         Case([pod("a", restarts=True), pod("b", restarts=True)]),
         [f"a {FULL}"],
@@ -385,6 +391,38 @@ def test_a_pass(case, steps, state, words):
     assert words in status.summary
 
 
+def ended_days_ago(reading):
+    return {"app": Usage(*(np.concatenate([each, np.full(900, np.nan, "f")]) for each in reading["app"][:2]))}
+
+
+@pytest.mark.parametrize(
+    ("seen", "saved", "target"),
+    [
+        pytest.param({"reading": steady(0.1, 100)}, True, ("104m", "115Mi"), id="whole: falls"),
+        pytest.param(
+            {"reading": steady(0.1, 100), "unscraped": ["a"]}, True, ("250m", "200Mi"), id="partial"
+        ),
+        pytest.param({"reading": ended_days_ago(steady(0.1, 100))}, True, ("250m", "200Mi"), id="stale"),
+        pytest.param(
+            {"reading": steady(0.1, 400), "unscraped": ["a"]}, True, ("250m", "460Mi"), id="may rise"
+        ),
+        pytest.param(
+            {"reading": steady(0.1, 100), "unscraped": ["a"]}, False, (None, None), id="partial: none"
+        ),
+        pytest.param({"reading": ended_days_ago(steady(0.1, 100))}, False, (None, None), id="stale: none"),
+    ],
+)
+def test_only_whole_and_recent_history_makes_or_lowers_a_size(seen, saved, target):
+    _, status = Case([pod("a")], saved=saved_status() if saved else SizerStatus(), seen=seen).run()
+    assert (status.containers[0].target.cpu, status.containers[0].target.memory) == target
+    assert status.state != "LeftAlone"
+
+
+def test_only_pods_that_have_long_been_ready_must_have_samples():
+    pods = [pod("old"), pod("new", born=60), pod("down", ready=False), pod("crashed", ended="Error")]
+    assert long_ready(pods, NOW - 600) == ["old"]
+
+
 def test_an_eviction_is_in_the_status_that_precedes_it():
     _, status = Case(BARE, EVICTING, after_evicting("b", 40)).run()
     assert [(c.action, c.message[:2]) for c in status.changes] == [("Recommended", ""), ("Evicted", "a:")]
@@ -483,7 +521,7 @@ def test_no_pass_breaks_a_promise(pods, spec, use, reading, webhook, budget):
         after = step.resize.changes["app"].requests
         assert step.resize.qos_before == step.resize.qos_after
         assert after["memory"] >= before["memory"] or (use and after["memory"] > parse_milli(use))
-        if reading or not step.pod.is_ready:
+        if reading or not use or not step.pod.is_ready:
             assert all(after[name] >= before[name] for name in before)
     if all(step.resize for step in decision.steps):
         case.saved = status

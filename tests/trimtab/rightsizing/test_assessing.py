@@ -23,6 +23,7 @@ from trimtab.sandbox.binaries import find_binary
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.objects import OwnerReference
 from trimtab_core.kube.resources import DEPLOYMENTS
+from trimtab_scaler.fitting.nodes import Nodes
 from trimtab_scaler.fitting.objects import LimitRange, ResourceQuota, SizedPod
 from trimtab_scaler.resources.stored import Stored
 from trimtab_scaler.sizing.claims import Vpa
@@ -55,7 +56,7 @@ def web(stated, running=None, resource=DEPLOYMENTS, **more):
 
 
 def assessed(workload, usage=None, qos=None, **around):
-    surroundings = replace(Surroundings({}, {}, {}, {}, {}, {}, []), **around)
+    surroundings = replace(Surroundings({}, {}, {}, {}, {}, {}, Nodes()), **around)
     return assess(workload, usage or dict.fromkeys(("app", "mesh", "log"), USAGE), surroundings, qos, 0)
 
 
@@ -206,3 +207,9 @@ def test_a_template_that_cannot_be_read_is_none(pod):
 )
 def test_kinds_are_spelt_as_for_kubectl(spelling, is_it):
     assert ROOMY.is_of_kind(spelling) == is_it
+
+
+def test_history_that_has_stopped_is_warned_of():
+    stopped = Usage(*(np.concatenate([samples, GAPS.cpu[:13]]) for samples in USAGE[:2]))
+    assert "no sample of it from the last hour" in assessed(ROOMY, {"app": stopped}).notes[0]
+    assert not assessed(ROOMY).notes

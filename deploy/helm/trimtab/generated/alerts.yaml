@@ -107,7 +107,7 @@ groups:
       - alert: TrimtabSizerStuck
         expr: |
           max by (namespace, sizer) (
-            last_over_time(trimtab_sizer_state{state=~"InvalidSpec|ConflictingSizer|HistoryFailed|NoHistory|Halted|Held"}[3m])
+            last_over_time(trimtab_sizer_state{state=~"InvalidSpec|ConflictingSizer|HistoryFailed|NoHistory|PartialHistory|Halted|Held"}[3m])
           )
         for: 1h
         labels:
