@@ -77,6 +77,8 @@ class Feed:
         self._learner: int | None = None
         self._next_minute = 0
         self._failures = 0
+        self._failures_in_outage = 0
+        """Those of them that came while the metric itself could not be read."""
         self._needed_since = self._clock.monotonic()
 
     def advice_for(self, spec: AutoscalerSpec) -> Advice | None:
@@ -93,11 +95,18 @@ class Feed:
         self._subject = subject
         self._is_wanted.set()
         if self._is_blind and reading.samples:
-            self.problem = ""  # the outage is over, so the count waits for the next try at the history
-            self._may_retry.set()
+            self._end_outage()
         self._is_blind = bool(reading.problem) and not reading.samples
         if self._minutes:
             self._minutes.offer(reading, pods, now)
+
+    def _end_outage(self) -> None:
+        """If it is what kept the history from being read, that is tried again now, and the count waits."""
+        self._failures -= self._failures_in_outage
+        self._failures_in_outage = 0
+        if self._failures < _FAILURES_TO_REPORT:
+            self.problem = ""
+            self._may_retry.set()
 
     def rest(self) -> None:
         """Until the next offer. The minutes in between are then read in one go."""
@@ -114,7 +123,7 @@ class Feed:
                     self._note_failure(error)
                     await self._back_off()
                 else:
-                    self._failures, self.problem = 0, ""
+                    self._failures, self._failures_in_outage, self.problem = 0, 0, ""
                     await self._wait_for_minute()
         finally:
             self._forget()
@@ -129,7 +138,12 @@ class Feed:
 
     async def _wait_for_minute(self) -> None:
         while self._learner is not None and self._latest_minute() < self._next_minute:
-            await self._clock.sleep(self._next_minute + self._delay_seconds - self._clock.now())
+            seconds = self._next_minute + self._delay_seconds - self._clock.now()
+            if seconds > LAPSE_SECONDS:  # the clock was put back, so this advice would never lapse
+                self._forget()
+                self._advice = None
+            else:
+                await self._clock.sleep(seconds)
 
     def _latest_minute(self) -> int:
         return int((self._clock.now() - self._delay_seconds) // STEP_SECONDS) * STEP_SECONDS
@@ -141,7 +155,7 @@ class Feed:
             await self._load(demand, past)
             return
         start, end, history = self._next_minute, self._latest_minute(), array("d")
-        if end - start >= HISTORY_SECONDS:
+        if not 0 <= end - start < HISTORY_SECONDS:
             self._forget()
             return
         if (unread := minutes.first_unread(start, end)) is not None:
@@ -207,6 +221,7 @@ class Feed:
 
     def _note_failure(self, error: Exception) -> None:
         self._failures += 1
+        self._failures_in_outage += self._is_blind
         # A passing fault must not end the wait for history, which is what holds the count after a restart.
         if isinstance(error, NoDemand) or self._failures >= _FAILURES_TO_REPORT:
             problem = f"{self.metric.title}: {error}"

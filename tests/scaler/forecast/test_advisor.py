@@ -92,6 +92,16 @@ class Autoscaler:
         self.run_pass(reading(READ))
         await self.has_advice()
 
+    async def problem(self, reading):
+        """Runs passes until one is reported."""
+
+        async def found():
+            self.run_pass(reading)
+            await self.clock.advance(2)
+            return self.look().advice_problem
+
+        return await eventually(found, bool)
+
     async def minute(self, *readings):
         """With a pass as it strikes, if there is a reading. Gives what the learner was sent."""
         await self.clock.advance(-self.clock.now() % 60)
@@ -194,28 +204,38 @@ async def test_a_read_that_keeps_failing_is_reported_and_starts_no_process(prome
         await eventually(lambda: web.range_queries, 1)
         assert web.look().advice_pending
 
-        async def problem():
-            await web.clock.advance(2)
-            return web.look().advice_problem
-
-        assert "parse error" in await eventually(problem, bool)
+        assert "parse error" in await web.problem(FAILED)
         assert (web.range_queries, web.look().advice_pending, web.dispatcher.pid) == (3, False, None)
 
 
 async def test_the_count_waits_for_history_again_once_an_outage_is_over(prometheus):
     async with leading(prometheus) as web:
         web.spec = spec_of("load +")
-
-        async def problem():
-            web.run_pass(FAILED)
-            await web.clock.advance(2)
-            return web.look().advice_problem
-
-        await eventually(problem, bool)
+        await web.problem(FAILED)
+        queries = web.range_queries
         web.run_pass(reading(READ))
         assert web.look().advice_pending
-        # The next try comes with no wait, and fails too.
-        await eventually(lambda: web.look().advice_pending, False)
+        # The next try comes with no wait. It fails too, as it may on a server that is only just back.
+        await eventually(lambda: web.range_queries, queries + 1)
+        await web.clock.advance(0)
+        assert web.look().advice_pending
+
+
+async def test_a_flapping_metric_does_not_hide_a_history_that_fails_by_itself(prometheus):
+    async with leading(prometheus) as web:
+        web.spec = spec_of("load +")
+        await web.problem(reading(READ))
+        web.run_pass(FAILED)
+        web.run_pass(reading(READ))
+        assert web.look().advice_problem
+
+
+async def test_a_clock_that_is_put_back_leaves_no_advice_from_the_future(prometheus):
+    async with leading(prometheus) as web:
+        await web.load()
+        web.clock.now = lambda: web.clock.time - 3600
+        await web.clock.advance(60)
+        await web.has_advice()
 
 
 async def test_capacity_advice_for_an_active_forecast_does_not_outlast_it(prometheus):
