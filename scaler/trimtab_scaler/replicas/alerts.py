@@ -18,7 +18,7 @@ def alert_key(alert: AlertSource) -> str:
 
 def has_just_ended(alert: AlertSource, reading: Reading, holds: Mapping[str, AlertHold]) -> bool:
     prefix = f"{alert_key(alert)}#"
-    return not reading.total and any(
+    return not (reading.total or reading.problem) and any(
         key.startswith(prefix) and hold.ended is None for key, hold in holds.items()
     )
 

@@ -140,6 +140,7 @@ class Memory(Saved, frozen=True):
             fallback_until=self.fallback_until + seconds,
             resets=tuple(time + seconds for time in self.resets),
             effort=self.effort and self.effort._replace(ready_since=moved(self.effort.ready_since)),
+            unseen=self.unseen and self.unseen._replace(time=self.unseen.time + seconds),
         )
 
     def unconfirmed(self) -> "Memory":

@@ -136,7 +136,8 @@ class Tracker:
         except TrimtabError as error:
             return await self._give_up("FailedGetScale", str(error))
 
-        observation, decision = await self._observe_and_decide(spec, scale)
+        outcome = await self._observe_and_decide(spec, scale)
+        _, observation, decision = outcome
         if fault := self._around.cache_fault():
             return await self._give_up("FailedWatch", fault)
         # Looked for again, since one may have come while the metrics were being read.
@@ -147,12 +148,11 @@ class Tracker:
         )
         self._memory, self._expected = decision.memory, decision.expected
         self.metrics.decided(spec, observation, decision, self._around.clock.monotonic())
-        outcome = Outcome(spec, observation, decision)
         if decision.desired != decision.current and observation.in_charge and rival is None:
             return await self._rescale(scale, outcome)
         return await self._report(outcome, self._findings(outcome, rival))
 
-    async def _observe_and_decide(self, spec: AutoscalerSpec, scale: Scale) -> tuple[Observation, Decision]:
+    async def _observe_and_decide(self, spec: AutoscalerSpec, scale: Scale) -> Outcome:
         around, now = self._around, self._now()
         observation = Observation(
             scale.replicas,
@@ -168,37 +168,37 @@ class Tracker:
         read_at = around.clock.monotonic()
         if basis_without_metrics(spec, observation, memory) is None:
             observation = await around.observer.observe(spec, scale, observation)
-        observation = self.counsel.advised(spec, scale, observation, now)
-        decision = decide(spec, observation, memory, self._now(), around.defaults)
+        outcome = self._decided(spec, self.counsel.advised(spec, scale, observation, now), memory)
+        if observation.readings:
+            outcome = await self._verified(outcome, scale, memory, read_at)
+        self.counsel.offer(scale, outcome.observation, now)
+        return outcome
 
-        if observation.readings and (
-            checked := await self._checked(Outcome(spec, observation, decision), scale, memory, read_at)
-        ):
-            observation = checked
-            decision = decide(spec, observation, memory, self._now(), around.defaults)
-            if decision.desired < decision.current and around.clock.monotonic() - read_at > _OLD_SECONDS:
-                # The check was slow, and load may have risen meanwhile.
-                later = await around.observer.observe(spec, scale, observation)
-                second = decide(spec, later, memory, self._now(), around.defaults)
-                if second.desired > decision.desired:
-                    observation, decision = later, second
-        self.counsel.offer(scale, observation, now)
-        return observation, decision
-
-    async def _checked(
-        self, outcome: Outcome, scale: Scale, memory: Memory, read_at: float
-    ) -> Observation | None:
-        """None if the readings stand as they are."""
+    async def _verified(self, outcome: Outcome, scale: Scale, memory: Memory, read_at: float) -> Outcome:
+        """Decided again, if a check is due or the last one left doubts."""
         around, (spec, observation, decision) = self._around, outcome
         if self._scrutiny is None or self._scrutiny.spec is not spec:
             self._scrutiny = Scrutiny(spec, around.verifier, around.spare_checks, around.clock)
+        scrutiny = self._scrutiny
         asked_to_explain = self._stored.metadata.annotations.get(REFRESH) != self._history.refreshed
         is_refresh = around.clock.monotonic() >= self._refresh_at
-        if asked_to_explain or self._scrutiny.is_due(observation, memory, decision, is_refresh=is_refresh):
-            return await self._scrutiny.checked(
-                observation, memory, await around.observer.own_pods(scale), read_at
-            )
-        return self._scrutiny.doubted(observation)
+        if not (asked_to_explain or scrutiny.is_due(observation, memory, decision, is_refresh=is_refresh)):
+            doubted = scrutiny.doubted(observation)
+            return self._decided(spec, doubted, memory) if doubted else outcome
+
+        checked = await scrutiny.checked(observation, memory, await around.observer.own_pods(scale), read_at)
+        first = self._decided(spec, checked, memory)
+        if first.decision.desired >= scale.replicas or around.clock.monotonic() - read_at <= _OLD_SECONDS:
+            return first
+        # The check was slow, and load may have risen meanwhile.
+        later = await around.observer.observe(spec, scale, checked)
+        second = self._decided(spec, scrutiny.updated(checked, later), memory)
+        return second if second.decision.desired > first.decision.desired else first
+
+    def _decided(self, spec: AutoscalerSpec, observation: Observation, memory: Memory) -> Outcome:
+        return Outcome(
+            spec, observation, decide(spec, observation, memory, self._now(), self._around.defaults)
+        )
 
     async def _rival(self, spec: AutoscalerSpec, scale: Scale) -> Finding | None:
         return await self._around.rivals.find(self._stored, scale) if spec.mode is Mode.ACTIVE else None

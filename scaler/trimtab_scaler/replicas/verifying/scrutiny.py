@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -42,15 +43,16 @@ class Scrutiny:
         self, observation: Observation, memory: Memory, decision: Decision, *, is_refresh: bool
     ) -> bool:
         """For a decision that was made on unchecked readings."""
-        cap = decision.memory.cap
-        if cap is not None and memory.cap is not None and cap < memory.cap:
+        is_falling, cap = decision.desired < decision.current, decision.memory.cap
+        if cap is not None and (is_falling if memory.cap is None else cap < memory.cap):
             return True
+        if memory.alerts and self._ends_an_alert_unchecked(observation, memory):
+            return True
+        is_turn = self._clock.monotonic() >= self._recheck_at
         if self._doubts:
-            is_rising = decision.desired > decision.current and observation.in_charge
-            return not is_rising and self._clock.monotonic() >= self._recheck_at
+            return is_turn and not (decision.desired > decision.current and observation.in_charge)
         return (
-            decision.desired < decision.current
-            or (bool(memory.alerts) and any(self._ended_alerts(observation, memory)))
+            (is_falling and (observation.in_charge or is_turn))
             # With no shrink to bring it to light, a dead exporter would leave a workload asleep for good,
             or (is_refresh and decision.desired == 0)
             # or teach its learner that there was little load.
@@ -82,11 +84,23 @@ class Scrutiny:
         self._doubts = [r.doubt for r in readings] if any(r.doubt for r in readings) else []
         if self._doubts:
             self._recheck_at = max(self._clock.monotonic() + _RECHECK_SECONDS, self._spare_checks.book())
+        elif not observation.in_charge:  # a fall that is only reported comes up again at every pass
+            self._recheck_at = self._spare_checks.book()
         self._peaks = {
             at: readings[at].total if readings[at].samples else peak for at, peak in self._peaks.items()
         }
         self._fall_checked_at, self._fall_check_at = self._clock.monotonic(), None
         return replace(observation, readings=readings, cap=cap)
+
+    def updated(self, checked: Observation, later: Observation) -> Observation:
+        """`later` has had no check, so it may neither end an alert nor move the cap."""
+        triples = zip(self.spec.effective_metrics, checked.readings, later.readings, strict=True)
+        readings = tuple(old if metric.alert and not new.total else new for metric, old, new in triples)
+        return replace(later, readings=readings, cap=checked.cap)
+
+    def _ends_an_alert_unchecked(self, observation: Observation, memory: Memory) -> bool:
+        ended = self._ended_alerts(observation, memory)
+        return any(has_ended and not doubt for has_ended, doubt in zip_longest(ended, self._doubts))
 
     def _ended_alerts(self, observation: Observation, memory: Memory) -> list[bool]:
         pairs = zip(self.spec.effective_metrics, observation.readings, strict=True)
