@@ -13,6 +13,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -35,6 +36,7 @@ _SPLIT_WAYS = 4
 _ALONE = 6  # splits, after which a batch of the largest size has about one caller left
 _SLOW_SECONDS = 1.0
 _SLOW_RATIO = 4
+_QUICKEST_SECONDS = 30.0  # after this long, any batch replaces the quickest
 _MAX_BATCH_VALUES = 4000
 _MAX_MEMBERS = 20_000
 _CAPACITY = 8192
@@ -85,6 +87,11 @@ class _Family:
     irregular_until: float = -math.inf
 
 
+class _Timing(NamedTuple):
+    seconds: float
+    sent_at: float
+
+
 _Caller = tuple[WideQuery, Wanted]
 _Part = tuple[WideQuery, int, int]
 """A family: its query, how often it has been split, and which of the parts it is."""
@@ -108,7 +115,7 @@ class Batcher:
         self._lead_seconds = max_age_seconds / 10
         self._families: ExpiringCache[_Part, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
         self._splits: ExpiringCache[_Caller, int] = ExpiringCache(clock, capacity=_MAX_MEMBERS)
-        self._quickest: ExpiringCache[WideQuery, float] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._quickest: ExpiringCache[WideQuery, _Timing] = ExpiringCache(clock, capacity=_CAPACITY)
         self._canary: SharedCalls[None, Answer[Sample]] = SharedCalls()
         self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
 
@@ -180,6 +187,8 @@ class Batcher:
 
     async def _apart(self, caller: _Caller, query: str) -> Answer[Sample]:
         """For as long as its query fails or is slow."""
+        if self._answers.get(query) is not None:  # which says nothing of its speed
+            return await self.alone(query)
         started = self._clock.monotonic()
         answer = await self.alone(query)
         is_at_fault = answer.problem or self._stands_out(caller[0], self._clock.monotonic() - started)
@@ -189,7 +198,17 @@ class Batcher:
     def _stands_out(self, wide: WideQuery, seconds: float) -> bool:
         """Where all queries are slow, more of them would not help."""
         quickest = self._quickest.get(wide)
-        return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest)
+        return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest.seconds)
+
+    def _note_timing(self, wide: WideQuery, timing: _Timing) -> None:
+        """The quickest stays until another replaces it, or those set apart would be let back meanwhile."""
+        best = self._quickest.get(wide)
+        if (
+            best is None
+            or timing.seconds <= best.seconds
+            or timing.sent_at - best.sent_at > _QUICKEST_SECONDS
+        ):
+            self._quickest.put(wide, timing, _QUICKEST_SECONDS + _DEMAND_SECONDS)
 
     def _batch_for(self, part: _Part, family: _Family, wanted: Wanted, now: float) -> _Batch:
         member = family.members.get(wanted)
@@ -255,8 +274,7 @@ class Batcher:
                 seconds = self._clock.monotonic() - now
                 # Nothing shows whether one caller is to blame until the first split has been tried.
                 batch.is_slow = self._stands_out(wide, seconds) if splits else seconds > _SLOW_SECONDS
-                if seconds <= (self._quickest.get(wide) or math.inf):
-                    self._quickest.put(wide, seconds, _SPLIT_SECONDS / 2)
+                self._note_timing(wide, _Timing(seconds, now))
                 batch.results = _Results(wide, answer.items)
                 # Callers that ask rarely still point at it, and must not keep its samples alive.
                 self._clock.call_later(

@@ -148,11 +148,11 @@ async def waits(ask, clock, seconds=10):
 
 
 async def test_a_slow_caller_is_set_apart_for_as_long_as_it_is_slow(asker, prometheus, clock):
-    ask = asker()
-    prometheus.seconds_for = lambda pods: 8 if "bad" in pods else 0
+    ask, jitter = asker(), random.Random(1)
+    prometheus.seconds_for = lambda pods: 8 if "bad" in pods else jitter.uniform(0.1, 0.2)
     for period in range(20):
         prometheus.asked.clear()
-        delayed = [pod for pod, seconds in (await waits(ask, clock)).items() if seconds]
+        delayed = [pod for pod, seconds in (await waits(ask, clock, 14)).items() if seconds > 1]
         assert period < 6 or delayed == ["bad"]
     assert len(prometheus.asked) == 2
     prometheus.seconds_for = lambda pods: 0
@@ -160,6 +160,17 @@ async def test_a_slow_caller_is_set_apart_for_as_long_as_it_is_slow(asker, prome
         prometheus.asked.clear()
         await waits(ask, clock)
     assert len(prometheus.asked) == 1
+
+
+async def test_a_kept_answer_does_not_pass_for_a_quick_one(asker, prometheus, clock):
+    ask = asker()
+    prometheus.seconds_for = lambda pods: 2 if "bad" in pods else 0
+    for _ in range(8):
+        await clock.advance(7)
+        await waits(ask, clock, 3)
+    await ask("bad")
+    await clock.advance(7)
+    assert [pod for pod, seconds in (await waits(ask, clock)).items() if seconds] == ["bad"]
 
 
 async def test_a_server_that_is_slow_for_everyone_is_not_asked_by_each(asker, prometheus, clock):
