@@ -159,6 +159,24 @@ async def test_unfinished_requests_share_one_cap_on_memory(port):
     assert await port.status() == 200
 
 
+async def test_large_requests_that_are_being_answered_lock_out_no_small_one(port):
+    large = sized(bytes(100_000)).replace(b"/", b"/held", 1)
+    await port.open(held_bytes=len(large) + 500)
+    await port.send(large)
+    await eventually(lambda: port.held, 1)
+    assert [await port.status(large), await port.status()] == [0, 200]
+
+
+async def test_a_body_is_not_counted_as_head_wherever_the_bytes_are_split(port):
+    await port.open(head_bytes=1000)
+    request = sized(b"a" * 2000)
+    for split in range(request.index(b"\r\n\r\n"), len(request) - 2000):
+        client = await port.send(request[:split])
+        assert await port.status() == 200  # by now the first part has been read
+        client.writer.write(request[split:])
+        assert await client.status() == 200
+
+
 async def test_what_a_dropped_client_sent_is_freed_without_a_collection(port):
     await port.open(held_bytes=2**20, transfer_seconds=600)
     request = sized(bytes(2**21))

@@ -86,8 +86,12 @@ class Connections:
         self._held_bytes += count
         limit = self.limits.held_bytes
         while count > 0 and self._held_bytes > limit:
-            waited_for = (each for each in self._open if each.held_bytes and not each.is_busy)
-            victim = max(waited_for, key=lambda each: each.held_bytes, default=connection)
+            # Small requests are bounded by their number, and so large ones cannot lock them out.
+            large = (each for each in self._open if each.held_bytes > _SMALL_REQUEST_BYTES)
+            waited_for = (each for each in large if each is connection or not each.is_busy)
+            victim = max(waited_for, key=lambda each: each.held_bytes, default=None)
+            if victim is None:
+                return
             # A victim's memory is free only some turns of the loop later, and one turn can read much.
             if self._unfreed_bytes > limit and connection.held_bytes > _SMALL_REQUEST_BYTES:
                 victim = connection
@@ -195,6 +199,8 @@ class _Connection(web.RequestHandler):
         self._socket = accepted
         self._answered = 0
         self._head_bytes = 0
+        self._head_tail = b""
+        """The last of the head so far, in case its end is split between two reads."""
         self._is_refused = False
         self._is_dropped = False
         self._opening = owner.loop.create_task(self._open(tls))
@@ -235,7 +241,8 @@ class _Connection(web.RequestHandler):
             self.is_idle, self.since = False, self._owner.loop.time()
         cost = len(data)
         if self._request_count == self._answered and not self._is_refused:
-            head = data.partition(b"\r\n\r\n")[0]
+            head = (self._head_tail + data).partition(b"\r\n\r\n")[0][len(self._head_tail) :]
+            self._head_tail = (self._head_tail + data[-3:])[-3:]
             self._head_bytes += len(head)
             cost += head.count(b"\n") * _PARSED_LINE_BYTES
             if self._head_bytes > self._owner.limits.head_bytes:
@@ -263,7 +270,7 @@ class _Connection(web.RequestHandler):
         if holds_more or not self._owner.keeps_alive:
             resp.force_close()
         self._owner.hold(self, -self.held_bytes)
-        self._head_bytes, self.since = 0, self._owner.loop.time()
+        self._head_bytes, self._head_tail, self.since = 0, b"", self._owner.loop.time()
         self.reply_bytes = resp.content_length or 0
         try:
             return await super().finish_response(request, resp, start_time)
