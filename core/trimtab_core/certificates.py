@@ -49,13 +49,15 @@ def new_authority(
     return _issue(_subject(name, ()), extensions, issuer, lifetime, now)
 
 
-def new_server_certificate(issuer: KeyPair | None, hosts: Sequence[str]) -> KeyPair:
+def new_server_certificate(
+    issuer: KeyPair | None, hosts: Sequence[str], now: datetime | None = None
+) -> KeyPair:
     """Self-signed when there is no issuer."""
     extensions = [
         x509.SubjectAlternativeName(map(_general_name, hosts)),
         x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
     ]
-    return _issue(_subject(hosts[0][:64], ()), extensions, issuer, _YEAR)
+    return _issue(_subject(hosts[0][:64], ()), extensions, issuer, _YEAR, now)
 
 
 def new_client_certificate(

@@ -32,11 +32,13 @@ class Clock:
         """
         earliest = cluster_time - self.monotonic()
         latest = cluster_time + 1 - asked_at
+        if latest - earliest > 1 + _TOLERANCE_SECONDS:  # so slow an answer would bear out a wrong clock too
+            return
         for epoch in (self._epoch, self._wall_epoch()):
             if earliest - _TOLERANCE_SECONDS <= epoch <= latest + _TOLERANCE_SECONDS:
                 self._epoch, self._is_confirmed = epoch, True
                 return
-        if not self._is_confirmed and latest - earliest <= 1 + _TOLERANCE_SECONDS:
+        if not self._is_confirmed:
             self._epoch, self._is_confirmed = (earliest + latest) / 2, True
 
     @property

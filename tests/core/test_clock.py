@@ -48,8 +48,9 @@ def test_it_takes_two_clocks_to_move_the_time(monkeypatch, at_start, wall, serve
     assert machine.error == pytest.approx(followed, abs=0.5)
 
 
-def test_an_answer_that_waited_for_a_stopped_process_does_not_set_the_clock(monkeypatch):
-    machine = Machine(monkeypatch, 3600)
+@pytest.mark.parametrize("off", [3600, -30])
+def test_an_answer_that_waited_for_a_stopped_process_settles_nothing(monkeypatch, off):
+    machine = Machine(monkeypatch, off)
     machine.hear(taking=60)
     machine.hear()
     assert machine.error == pytest.approx(0, abs=0.5)

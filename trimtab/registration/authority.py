@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from trimtab_core.certificates import KeyPair, new_authority
+from trimtab_core.times import to_datetime
 
 LIFETIME = timedelta(days=365)
 _CERTIFICATE, _KEY = "authority.crt", "authority.key"
@@ -42,7 +43,7 @@ def renewal_time(authority: KeyPair) -> float:
 
 
 def fresh_data(now: float) -> dict[str, bytes]:
-    authority = new_authority(f"trimtab@{now:.0f}", lifetime=LIFETIME, now=datetime.fromtimestamp(now, UTC))
+    authority = new_authority(f"trimtab@{now:.0f}", lifetime=LIFETIME, now=to_datetime(now))
     return {_CERTIFICATE: authority.certificate_pem, _KEY: authority.key_pem}
 
 

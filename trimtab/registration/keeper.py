@@ -18,6 +18,7 @@ from trimtab_core.kube.resources import Resource
 from trimtab_core.runner import Runner
 from trimtab_core.runtime import Runtime
 from trimtab_core.tasks import background
+from trimtab_core.times import to_datetime
 
 log = structlog.get_logger()
 
@@ -86,7 +87,7 @@ class AuthorityKeeper:
 
     def _adopt(self, authority: KeyPair) -> None:
         def issue() -> bytes:
-            pair = new_server_certificate(authority, self._hosts)
+            pair = new_server_certificate(authority, self._hosts, to_datetime(self._clock.now()))
             return pair.certificate_pem + pair.key_pem
 
         authorities = frozenset([authority.certificate_pem])
