@@ -11,6 +11,7 @@ from trimtab_adapter.auth.gate import OPEN_PATHS
 from trimtab_adapter.auth.lookup import TrustOptions
 from trimtab_adapter.auth.reviews import ReviewLifetimes
 from trimtab_adapter.auth.tls import TlsOptions, pair_of_flags
+from trimtab_adapter.auth.trust import PROXY_LISTS
 from trimtab_adapter.role import AdapterOptions
 from trimtab_adapter.rules.loading import RulesFile
 from trimtab_core.credentials import Identify
@@ -21,7 +22,6 @@ from trimtab_core.prometheus.access import parse_urls
 from trimtab_core.prometheus.client import Endpoint
 
 Flags = Mapping[str, Any]
-_PROXY_LISTS = ("allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix")
 
 
 def service_options(flags: Flags) -> ServiceOptions:
@@ -116,9 +116,7 @@ def _adapter_options(flags: Flags) -> AdapterOptions:
 def _trust_options(flags: Flags) -> TrustOptions:
     """The flags have the names of the ConfigMap keys that they replace."""
     files = {name: flags[name] for name in ("client-ca-file", "requestheader-client-ca-file") if flags[name]}
-    lists = (
-        [f"requestheader-{name}" for name in _PROXY_LISTS] if flags["requestheader-client-ca-file"] else []
-    )
+    lists = PROXY_LISTS if flags["requestheader-client-ca-file"] else ()
     return TrustOptions(
         files,
         {name: json.dumps(flags[name]) for name in lists},

@@ -1,9 +1,10 @@
 """The file behind `--settings`. Every key is optional."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from trimtab.registration.apis import Api
 from trimtab.registration.webhook_settings import AdmissionSettings
@@ -11,7 +12,7 @@ from trimtab_core.documents import IN_SECONDS, Duration, Model, load_one, valida
 from trimtab_core.documents.forms import NamespaceName, OptionalObjectName, RoleName, ServiceName
 from trimtab_core.documents.wording import explain
 from trimtab_core.errors import TrimtabError
-from trimtab_core.prometheus.access import Access
+from trimtab_core.prometheus.access import Access, parse_urls
 from trimtab_core.prometheus.rewriting import parse_matchers
 from trimtab_core.quantities import MAX_MILLI, parse_milli
 
@@ -20,6 +21,17 @@ _AtLeastASecond = Annotated[Duration, Field(ge=1)]
 _Thousandths = Annotated[
     int, BeforeValidator(lambda quantity: min(parse_milli(str(quantity)), MAX_MILLI)), Field(ge=0)
 ]
+
+
+def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
+    def check(text: str) -> str:
+        try:
+            parse(text)
+        except TrimtabError as error:
+            raise ValueError(str(error)) from None
+        return text
+
+    return AfterValidator(check)
 
 
 class MetricSettings(Model):
@@ -73,7 +85,7 @@ class ReplicaSettings(Model):
 
 
 class ServerSettings(Access):
-    url: str = Field(repr=False)
+    url: Annotated[str, _readable_by(parse_urls)] = Field(repr=False)
     """As for `--prometheus-url`."""
 
 
@@ -128,16 +140,8 @@ class SizingSettings(Model):
     """How long a resized pod must stay healthy before another takes its turn."""
     resize_time: _AtLeastASecond = 300
     """For a kubelet to finish a resize. After that the pod no longer holds up the rest."""
-    match: str = ""
+    match: Annotated[str, _readable_by(parse_matchers)] = ""
     """Label matchers that pick this cluster from a Prometheus that has several, such as `cluster="eu"`."""
-
-    @model_validator(mode="after")
-    def _check_match(self) -> Self:
-        try:
-            parse_matchers(self.match)
-        except TrimtabError as error:
-            raise ValueError(f"match: {error}") from None
-        return self
 
 
 class RegistrationSettings(Model):

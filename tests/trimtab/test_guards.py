@@ -16,7 +16,7 @@ from trimtab.roles import (
 )
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.discovery import Kinds
-from trimtab_core.kube.resources import NAMESPACES, Resource
+from trimtab_core.kube.resources import DEPLOYMENTS, NAMESPACES, Resource
 from trimtab_core.kube.scale import Scales
 from trimtab_core.prometheus.answers import Answer, Outcome
 from trimtab_scaler.replicas.queries import Queries
@@ -37,6 +37,13 @@ class Discovered:
 async def test_a_cluster_scoped_kind_is_no_target():
     with pytest.raises(TrimtabError, match="not a namespaced kind"):
         await Scales(None, Discovered(), None).read("mine", "example.com/v1", "Fleet", "all")
+
+
+def test_a_name_is_one_step_of_a_path():
+    for name in ("..", ".", "../../theirs/deployments/web"):
+        with pytest.raises(TrimtabError, match="cannot be a name"):
+            DEPLOYMENTS.path("mine", name, "scale")
+    assert DEPLOYMENTS.path("mine", "%2E%2E?a#b").endswith("/mine/deployments/%252E%252E%3Fa%23b")
 
 
 async def test_a_described_namespace_is_always_ones_own():

@@ -4,7 +4,7 @@ from trimtab_adapter.api.groups import VERSIONS
 from trimtab_core.kube.metrics_apis import RESOURCE
 
 _INFO = {"title": "trimtab", "version": "1"}
-V3_PATHS = {
+_V3_PATHS = {
     f"apis/{group}/{version}": (group, version)
     for group, versions in VERSIONS.items()
     for version in versions
@@ -72,16 +72,18 @@ def openapi(path: str) -> object | None:
         return {
             "swagger": "2.0",
             "info": _INFO,
-            "paths": {route: item for served in V3_PATHS.values() for route, item in _paths(*served).items()},
+            "paths": {
+                route: item for served in _V3_PATHS.values() for route, item in _paths(*served).items()
+            },
             "definitions": {
                 name: schema
-                for served in V3_PATHS.values()
+                for served in _V3_PATHS.values()
                 for name, schema in _named_schemas(*served).items()
             },
         }
     if path == "/openapi/v3":
-        return {"paths": {name: {"serverRelativeURL": f"/openapi/v3/{name}"} for name in V3_PATHS}}
-    if served := V3_PATHS.get(path.removeprefix("/openapi/v3/")):
+        return {"paths": {name: {"serverRelativeURL": f"/openapi/v3/{name}"} for name in _V3_PATHS}}
+    if served := _V3_PATHS.get(path.removeprefix("/openapi/v3/")):
         return {
             "openapi": "3.0.0",
             "info": _INFO,

@@ -18,6 +18,11 @@ from trimtab_adapter.auth.user import User
 from trimtab_core.errors import TrimtabError
 from trimtab_core.times import to_datetime
 
+PROXY_LISTS = tuple(
+    f"requestheader-{name}"
+    for name in ("allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix")
+)
+"""The keys that describe the front proxy, in the order of `Trust`'s fields."""
 _CLIENT_USES = {ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE}
 
 
@@ -46,11 +51,10 @@ class Trust:
     @classmethod
     def parse(cls, data: Mapping[str, str]) -> "Trust":
         """From the keys of the ConfigMap `extension-apiserver-authentication`. Any may be absent."""
-        lists = ("allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix")
         return cls(
             _certificates(data, "client-ca-file"),
             _certificates(data, "requestheader-client-ca-file"),
-            *(_strings(data, f"requestheader-{name}") for name in lists),
+            *(_strings(data, key) for key in PROXY_LISTS),
         )
 
     def identify(self, chain: Sequence[x509.Certificate], now: float) -> Peer:

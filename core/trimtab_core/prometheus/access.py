@@ -25,6 +25,19 @@ def _header_value(text: str) -> str:
     return text
 
 
+def _proxy_url(text: str) -> str:
+    if text and not _is_http(text):
+        raise ValueError("the proxy's URL needs http:// or https:// and a host, as in http://proxy:3128")
+    return text
+
+
+def _is_http(text: str) -> bool:
+    try:
+        return (url := URL(text)).scheme in ("http", "https") and bool(url.host)
+    except ValueError:
+        return False
+
+
 HeaderName = Annotated[
     str,
     *form(
@@ -85,7 +98,7 @@ class Access(Model):
     sigv4: SigV4 | None = Field(None, alias="sigv4")
     """For Amazon Managed Prometheus. It needs the extra `aws`."""
     tls: TlsAccess = TlsAccess()
-    proxy_url: str | None = Field(None, repr=False)
+    proxy_url: Annotated[str, AfterValidator(_proxy_url)] | None = Field(None, repr=False)
     """The default comes from `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`."""
 
     @model_validator(mode="after")
@@ -135,10 +148,7 @@ def basic_authorization(user: str, password: bytes) -> str:
 
 def parse_urls(text: str) -> list[URL]:
     """One URL, or several with commas between, the preferred one first."""
-    try:
-        urls = [URL(part.strip()) for part in re.split(r",\s*(?=https?://)", text)]
-    except ValueError:
-        urls = [URL()]
-    if not all(url.scheme in ("http", "https") and url.host for url in urls):
+    parts = [part.strip() for part in re.split(r",\s*(?=https?://)", text)]
+    if not all(map(_is_http, parts)):
         raise TrimtabError("the Prometheus URL needs a scheme and a host, as in http://prometheus:9090")
-    return urls
+    return list(map(URL, parts))

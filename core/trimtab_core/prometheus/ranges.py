@@ -12,7 +12,7 @@ import msgspec
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.answers import Labels
 from trimtab_core.prometheus.client import PrometheusClient
-from trimtab_core.prometheus.replies import read_range_numbers
+from trimtab_core.prometheus.replies import read_range_numbers, unusable
 
 MAX_POINTS = 11_000
 """Prometheus refuses more for one series."""
@@ -142,7 +142,7 @@ async def read_pieces(
             try:
                 series.append(await _decode(undecoded, piece))
             except (msgspec.DecodeError, ValueError) as error:
-                raise TrimtabError(f"Prometheus's answer cannot be used: {error}") from None
+                raise TrimtabError(unusable(error).problem) from None
         await asyncio.sleep(0)
         yield Range(piece, series)
         done += size
