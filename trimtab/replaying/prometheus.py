@@ -27,7 +27,8 @@ from trimtab_core.prometheus.promql import Matcher
 from trimtab_core.prometheus.ranges import Grid, Progress, read_range
 from trimtab_core.prometheus.scraping import LOOKBACK_SECONDS
 from trimtab_core.selectors import Selector
-from trimtab_scaler.replicas.demand import Archive, Demand, NoRequest, demand_for, read_demand
+from trimtab_scaler.forecast.history import Archive, read_demand
+from trimtab_scaler.replicas.demand import Demand, NoRequest, demand_for
 from trimtab_scaler.replicas.queries import Queries
 from trimtab_scaler.replicas.reader import NoDemand, Workload
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec

@@ -1,1 +1,1 @@
-"""Learning from a workload's history. Only `advice` is safe to import without numpy."""
+"""Learning from a workload's history. The service reaches numpy only through `roster`, in a child."""

@@ -6,8 +6,9 @@ from array import array
 from trimtab_core.budget import Budget
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_scaler.forecast.advice import STEP_SECONDS
+from trimtab_scaler.forecast.history import Archive, read_demand
 from trimtab_scaler.forecast.turns import Turns
-from trimtab_scaler.replicas.demand import Archive, Demand, read_demand
+from trimtab_scaler.replicas.demand import Demand
 
 _LOADS = 2
 _CATCH_UPS = 2

@@ -15,7 +15,7 @@ from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.lazy import LazyCaches
-from trimtab_core.kube.objects import MetadataOnly, Slim
+from trimtab_core.kube.objects import ConfigMap, MetadataOnly
 from trimtab_core.kube.resources import CONFIG_MAPS, NODES
 from trimtab_core.kube.scale import Scales
 from trimtab_core.kube.writer import Writer
@@ -52,10 +52,6 @@ class PollOptions:
     period_seconds: float
     max_failures: int
     """The failed polls in a row that end `run`. 0 means no limit."""
-
-
-class _ConfigMap(Slim, frozen=True):
-    data: dict[str, str] = {}
 
 
 class Poller:
@@ -126,12 +122,12 @@ class Poller:
     async def _read_data(self) -> Mapping[str, str]:
         path = CONFIG_MAPS.path(self._options.namespace, self._options.config_map)
         try:
-            return (await self._kube.get(path, _ConfigMap)).data
+            return (await self._kube.get(path, ConfigMap)).data
         except KubeError as error:
             if error.code != 404:
                 raise
         await self._create_config_map()
-        return (await self._kube.get(path, _ConfigMap)).data
+        return (await self._kube.get(path, ConfigMap)).data
 
     async def _create_config_map(self) -> None:
         options = self._options

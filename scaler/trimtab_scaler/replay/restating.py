@@ -22,8 +22,8 @@ def amended(spec: AutoscalerSpec, **changes: Any) -> AutoscalerSpec:
 def as_total(metric: Metric, rules: Rules) -> tuple[Metric, float]:
     """A per-pod metric as the total that its pods share, and how much of that total is one pod at its target.
 
-    The two ask for the same count, and this costs the same for any number of pods. As before, the last pod is
-    at work only when it is at its target.
+    The two ask for the same count, and this costs the same for any number of pods. As with the metric itself,
+    the last pod is at work only when it is at its target.
     """
     busy = max(0, round(1000 * _POD * (1 - rules.down.tolerance)) - 1)
     return _shared(metric.name, 1000 * _POD, activation_milli=busy), _POD

@@ -12,7 +12,7 @@ from trimtab_core.kube.resources import NAMESPACES, segment
 from trimtab_core.quantities import MAX_MILLI, parse_milli
 from trimtab_core.selectors import Selector
 from trimtab_core.times import parse_duration
-from trimtab_scaler.replicas.observation import Reading, Sample
+from trimtab_scaler.replicas.observation import UNCHECKED, Reading, Sample
 from trimtab_scaler.replicas.reader import Workload, described, pod_usage
 from trimtab_scaler.resources.metrics import (
     ExternalSource,
@@ -22,7 +22,7 @@ from trimtab_scaler.resources.metrics import (
     ResourceSource,
 )
 
-_UNCHECKED = "staleness cannot be checked: another service supplies it"
+_NOTE = f"{UNCHECKED}another service supplies it"
 
 
 class _ContainerUsage(Slim, frozen=True):
@@ -67,9 +67,7 @@ class ApiReader:
         # A pod with no figure is a missing pod, which has its own rules. A series with none spoils the sum.
         spoilt = len(samples) < len(found) and isinstance(source, ObjectSource | ExternalSource)
         spoilt |= reply.headers.get("Warning") == LEFT_OUT_WARNING
-        return Reading(
-            samples, f"a value was NaN or infinite ({origin})" if spoilt else "", origin, _UNCHECKED
-        )
+        return Reading(samples, f"a value was NaN or infinite ({origin})" if spoilt else "", origin, _NOTE)
 
     async def _route(self, source: HpaSource, workload: Workload) -> tuple[str, dict[str, Selector]]:
         if isinstance(source, ResourceSource):

@@ -62,6 +62,10 @@ class Decision(msgspec.Struct, frozen=True):
     expected: tuple[Expected, ...] = ()
     """It changes only when it is worth a write to status."""
 
+    @property
+    def is_held_by_window(self) -> bool:
+        return self.proposed != self.stabilised and not self.surge and self.limit is not Limit.NOT_IDLE
+
 
 def basis_without_metrics(spec: AutoscalerSpec, observation: Observation, memory: Memory) -> Basis | None:
     """Where this gives a basis, the decision needs no readings, and so cannot be held up by them."""

@@ -80,11 +80,9 @@ def contested(manager: str | None) -> Finding:
 
 
 def _stabilisation(decision: Decision) -> Finding:
-    proposed, stabilised = decision.proposed, decision.stabilised
-    is_moot = decision.surge or decision.limit is Limit.NOT_IDLE
-    if proposed is None or stabilised is None or proposed == stabilised or is_moot:
+    if not decision.is_held_by_window:
         return _READY
-    return _HELD_DOWN if proposed > stabilised else _HELD_UP
+    return _HELD_DOWN if (decision.proposed or 0) > (decision.stabilised or 0) else _HELD_UP
 
 
 def _failure(proposal: Proposal) -> Finding:

@@ -148,11 +148,7 @@ def _limits(decision: Decision) -> Iterator[str]:
         yield _LIMITS[decision.limit]
     if decision.basis in (Basis.METRIC_FAILED, Basis.BAD_SELECTOR):
         yield "failure"
-    if (
-        decision.proposed != decision.stabilised
-        and not decision.surge
-        and decision.limit is not Limit.NOT_IDLE
-    ):
+    if decision.is_held_by_window:
         yield "stabilization"
 
 

@@ -11,6 +11,9 @@ from trimtab_scaler.forecast.advice import Advice
 from trimtab_scaler.resources.fields import MAX_INT32
 from trimtab_scaler.resources.pause import Pause
 
+UNCHECKED = "staleness cannot be checked: "
+"""Begins a reading's note."""
+
 
 class Sample(NamedTuple):
     milli: int

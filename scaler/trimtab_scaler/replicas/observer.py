@@ -70,7 +70,7 @@ class Observer:
         return replace(counts, pods=pods, readings=readings, strangers=strangers, cap=cap)
 
     def matching(self, scale: Scale) -> list[Any]:
-        """The pods that the scale selects, whoever owns them. None, if it has no usable selector."""
+        """The pods that the scale selects, whoever owns them. Empty if it has no usable selector."""
         try:
             selector = _parse_selector(scale.selector)
         except SelectorError:

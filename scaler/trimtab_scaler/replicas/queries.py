@@ -36,7 +36,7 @@ class Queries:
         self._servers = servers
         self._namespace_label = namespace_label
         self._webhook_alerts = webhook_alerts
-        self._prepared = lru_cache(maxsize=16_384)(self._prepare)
+        self._remembered = lru_cache(maxsize=16_384)(self._prepare)
 
     async def read(self, query: Query, namespace: str, when_empty: str | float | None = None) -> Reading:
         prepared, answer = await self._ask(query.query, query.server, namespace)
@@ -86,22 +86,24 @@ class Queries:
 
     def as_sent(self, query: Query, namespace: str) -> str:
         """Confined, if queries are. Raises TrimtabError for one that could not be sent."""
-        prepared = self._prepared(query.query, query.server, namespace if self._namespace_label else "")
-        return prepared.evidence.query()
+        return self._prepared(query.query, query.server, namespace).evidence.query()
 
     def wide_query(self, query: Query, namespace: str) -> WideQuery | None:
         try:
-            return self._prepared(query.query, query.server, namespace if self._namespace_label else "").wide
+            return self._prepared(query.query, query.server, namespace).wide
         except TrimtabError:
             return None
 
     async def _ask(
         self, text: str, server: str | None, namespace: str
     ) -> tuple[_Prepared, Answer[RawSample]]:
-        prepared = self._prepared(text, server, namespace if self._namespace_label else "")
+        prepared = self._prepared(text, server, namespace)
         return prepared, await self._servers[server].batched(
             prepared.wide, prepared.wanted, prepared.evidence.query
         )
+
+    def _prepared(self, text: str, server: str | None, namespace: str) -> _Prepared:
+        return self._remembered(text, server, namespace if self._namespace_label else "")
 
     def _prepare(self, text: str, server: str | None, namespace: str) -> _Prepared:
         if server not in self._servers:

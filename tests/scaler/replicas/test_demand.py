@@ -26,7 +26,8 @@ from trimtab_core.kube.pods import Container, Pod, PodSpec, PodStatus, Resources
 from trimtab_core.prometheus.ranges import Grid, read_range
 from trimtab_core.prometheus.scraping import Stretch, find_stretches
 from trimtab_core.selectors import Selector
-from trimtab_scaler.replicas.demand import Archive, Demand, demand_for, read_demand
+from trimtab_scaler.forecast.history import Archive, read_demand
+from trimtab_scaler.replicas.demand import Demand, demand_for
 from trimtab_scaler.replicas.reader import NoDemand, Workload
 from trimtab_scaler.replicas.routing import MetricRouter
 from trimtab_scaler.resources.autoscaler import AutoscalerSpec

@@ -5,6 +5,8 @@ like falling load. Only the raw series, and their targets' `up`, tell the two ap
 """
 
 import statistics
+from bisect import bisect_right, insort
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -149,11 +151,14 @@ def without_replaced(suppliers: Sequence[Supplier], scrapes: Mapping[Target, Scr
 def _replaced(scrapes: Mapping[Target, Scrapes]) -> set[Target]:
     """Each newcomer stands for one that went at about the time when it came, or earlier."""
     seen = {target: each for target, each in scrapes.items() if each.points}
-    newcomers = sorted((each.points[0][0], target) for target, each in seen.items())
+    arrivals: dict[str, list[float]] = defaultdict(list)
+    for (job, _), each in seen.items():
+        insort(arrivals[job], each.points[0][0])
     replaced = set()
     for ended, target in sorted((e.points[-1][0], target) for target, e in seen.items() if e.is_dropped):
         after = max(ended - _OVERLAP_SECONDS, seen[target].points[0][0] + seen[target].first_sight_seconds)
-        if heir := next((n for n in newcomers if n[0] > after and n[1][0] == target[0]), None):
-            newcomers.remove(heir)
+        of_its_job = arrivals[target[0]]
+        if (heir := bisect_right(of_its_job, after)) < len(of_its_job):
+            del of_its_job[heir]
             replaced.add(target)
     return replaced

@@ -104,9 +104,9 @@ class Probes:
             raise TrimtabError("Prometheus has no samples of series that it has just listed")
         newest = {_target(h.labels): h.points for h in sorted(histories, key=lambda h: list(h.points[-1:]))}
         return {
-            s.target: Scrapes([(time, 1) for time, _ in newest[s.target]], 0.0)
-            for s in suppliers
-            if len(newest.get(s.target, ())) >= LEAST_SCRAPES
+            target: Scrapes([(time, 1) for time, _ in newest[target]], 0.0)
+            for target in {supplier.target for supplier in suppliers}
+            if len(newest.get(target, ())) >= LEAST_SCRAPES
         }
 
     async def never_up(self, scrapes: Mapping[Target, Scrapes]) -> list[Target]:

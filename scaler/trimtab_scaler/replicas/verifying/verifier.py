@@ -13,7 +13,7 @@ from trimtab_core.kube.cache import WatchCache
 from trimtab_core.kube.pods import Pod
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.rewriting import RawSelector, raw_selectors, selectors_behind
-from trimtab_scaler.replicas.observation import Evidence, Reading
+from trimtab_scaler.replicas.observation import UNCHECKED, Evidence, Reading
 from trimtab_scaler.replicas.startup import ready_since
 from trimtab_scaler.replicas.verifying.freshness import (
     Scrapes,
@@ -25,8 +25,6 @@ from trimtab_scaler.replicas.verifying.freshness import (
     without_replaced,
 )
 from trimtab_scaler.replicas.verifying.probes import Probes
-
-UNCHECKED = "staleness cannot be checked: "
 
 _MAX_SELECTORS = 32
 _MAX_UNHEARD = 500
@@ -68,10 +66,9 @@ class Verifier:
         evidence = reading.evidence
         if evidence is None or not reading.samples or reading.problem:
             return reading
+        check = _Check(self._probes[evidence.server], self._pods, self._clock, evidence, case)
         try:
-            verdict = await _Check(
-                self._probes[evidence.server], self._pods, self._clock, evidence, case
-            ).run()
+            verdict = await check.run()
         except TrimtabError as error:
             return replace(reading, doubt=f"its raw series cannot be checked: {error} ({reading.origin})")
 
@@ -107,9 +104,8 @@ class _Check:
         is_silent = bool(verdict.unseen)
         for index, selector in enumerate(selectors):  # it grows
             behind = selectors_behind(selector, await self.probes.rules()) if selector.is_recorded else []
-            selectors += [each for each in behind if each not in selectors][
-                : max(0, _MAX_SELECTORS - len(selectors))
-            ]
+            new = [each for each in behind if each not in selectors]
+            selectors += new[: max(0, _MAX_SELECTORS - len(selectors))]
             if selector.is_recorded and not behind:
                 verdict.unseen = "it reads a rule that Prometheus does not list"
             is_silent |= not await self._examine(index, selector, is_traced=bool(behind))

@@ -12,7 +12,7 @@ _LASTS_SECONDS = 600
 
 
 def sudden_dips(values: "array[float]", grid: Grid, window_seconds: float) -> list[range]:
-    """For each lasting drop, the steps at which its cause may have begun.."""
+    """For each lasting drop, the steps at which its cause may have begun."""
     before, fading, after = (
         math.ceil(seconds / grid.step) for seconds in (_BEFORE_SECONDS, window_seconds + 1, _LASTS_SECONDS)
     )
@@ -29,5 +29,6 @@ def blank_outages(values: "array[float]", dips: list[range], failed: bytearray) 
     """Only failed scrapes that began with a dip count. Any pod's fail while it starts."""
     for index in {index for dip in dips for index in dip}:
         if failed[index] and not failed[index - 1]:
-            end = failed.find(0, index) % (len(failed) + 1)
+            mended = failed.find(0, index)
+            end = len(failed) if mended < 0 else mended
             values[index:end] = array("d", [math.nan]) * (end - index)
