@@ -1,6 +1,7 @@
 """Carrying a step out, and asking a disruption budget first."""
 
 import math
+from typing import NamedTuple
 
 from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
@@ -14,6 +15,13 @@ from trimtab_scaler.fitting.fit import Fit
 from trimtab_scaler.fitting.objects import SizedPod
 
 
+class _Turn(NamedTuple):
+    sizer: Key
+    pod_uid: str
+    until: float
+    """On the monotonic clock, so that a jump of the wall clock lets no second restart through."""
+
+
 class Actuator:
     def __init__(
         self, writer: Writer, pods: WatchCache[SizedPod], clock: Clock, settle_seconds: float
@@ -22,8 +30,8 @@ class Actuator:
         self._pods = pods
         self._clock = clock
         self._settle_seconds = settle_seconds
-        self._restarts: dict[str, tuple[Key, float]] = {}
-        """By namespace, the last Sizer to be allowed a restart, and until when others wait for it."""
+        self._restarts: dict[str, _Turn] = {}
+        """By namespace, the last to be allowed."""
         self._inherited_until = -math.inf
 
     def take_over(self) -> None:
@@ -39,12 +47,12 @@ class Actuator:
         now = self._clock.monotonic()
         if now < self._inherited_until:
             raise NotYet("the last leader may have just restarted a pod")
-        self._restarts = {name: turn for name, turn in self._restarts.items() if turn[1] > now}
-        holder, _ = self._restarts.get(namespace, (sizer, 0))
-        if holder != sizer:
-            raise NotYet(f"the Sizer {holder[1]} has just restarted a pod in this namespace")
+        self._restarts = {name: turn for name, turn in self._restarts.items() if turn.until > now}
+        turn = self._restarts.get(namespace)
+        if turn and (turn.sizer != sizer or (pod.is_ready and turn.pod_uid != pod.metadata.uid)):
+            raise NotYet(f"the Sizer {turn.sizer[1]} has just restarted a pod in this namespace")
         if restarts:
-            self._restarts[namespace] = sizer, now + self._settle_seconds
+            self._restarts[namespace] = _Turn(sizer, pod.metadata.uid, now + self._settle_seconds)
 
     async def evict(self, pod: SizedPod) -> bool:
         return await evict(self._writer, Mode.ACTIVE, pod.metadata)

@@ -47,6 +47,7 @@ class Historian:
         self._matchers = matchers
         self._entries: dict[Key, _Entry] = {}
         self._changed = asyncio.Event()
+        self._epoch = clock.now() - clock.monotonic()
 
     def follow(self, key: Key, subject: Subject, *, is_known: bool, is_urgent: bool) -> None:
         """A workload whose sizes are known, as to a new leader, waits for its usual turn."""
@@ -78,6 +79,7 @@ class Historian:
             while True:
                 self._changed.clear()
                 now = self._clock.now()
+                self._follow_clock(now)
                 due = sorted((e.due, key) for key, e in self._entries.items() if e.due <= now)
                 if due:
                     await self._read({key: self._entries[key] for _, key in due[:_BATCH]}, now)
@@ -92,6 +94,14 @@ class Historian:
                     timer.cancel()
         finally:
             self._entries.clear()
+
+    def _follow_clock(self, now: float) -> None:
+        """Turns go by the wall clock, which may be set back."""
+        epoch = now - self._clock.monotonic()
+        if (set_back := self._epoch - epoch) > 1:
+            for entry in self._entries.values():
+                entry.due -= set_back
+        self._epoch = epoch
 
     async def _read(self, batch: dict[Key, _Entry], now: float) -> None:
         # Two Sizers may have equal subjects, so each is known by its identity.

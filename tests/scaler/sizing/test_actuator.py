@@ -11,15 +11,21 @@ from trimtab_core.selectors import Selector
 from trimtab_scaler.sizing.actuator import Actuator
 
 
-async def test_a_new_leader_waits_a_turn_and_a_conflict_is_no_consent(sandbox, admin, namespace, clock):
-    await admin.apply(workload(namespace, "web", 1))
-    (pod,) = await eventually(lambda: sandbox.pods.select(namespace, Selector()), bool)
+async def test_restarts_take_turns_across_leaders_and_a_conflict_is_no_consent(
+    sandbox, admin, namespace, clock
+):
+    await admin.apply(workload(namespace, "web", 2))
+    pod, other = await eventually(
+        lambda: sandbox.pods.select(namespace, Selector()), lambda pods: sum(p.is_ready for p in pods) == 2
+    )
     actuator, sizer = Actuator(Writer(admin.kube, lambda: True), None, clock, 60), (namespace, "web")
     actuator.take_over()
     with pytest.raises(NotYet, match="the last leader"):
         await actuator.ask_budget(sizer, pod, restarts=True)
     clock.time += 60
     await actuator.ask_budget(sizer, pod, restarts=True)
+    with pytest.raises(NotYet, match="has just restarted"):  # whatever the wall clock says of the first
+        await actuator.ask_budget(sizer, other, restarts=True)
 
     earlier = structs.replace(pod, metadata=structs.replace(pod.metadata, uid="an earlier pod's"))
     with pytest.raises(NotYet, match="has just changed"):

@@ -62,3 +62,10 @@ async def test_a_failure_is_kept_until_used_and_soon_tried_again(historian, cloc
     assert historian.reading(("shop", "failing")) is None
     await clock.advance(5)
     assert historian.batches == [["failing"]] * 2
+
+
+async def test_a_clock_that_is_set_back_delays_no_read(historian, clock):
+    await follow(historian, "cut off")
+    clock.now = lambda: clock.time - 86_400
+    await clock.advance(5)
+    assert historian.batches == [["cut off"]] * 2
