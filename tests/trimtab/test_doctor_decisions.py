@@ -41,6 +41,8 @@ def test_the_service_behind_a_host(host, service):
     ("host", "api_server", "same"),
     [
         ("localhost", "https://cluster.example", False),
+        ("0.0.0.0", "https://cluster.example", False),
+        ("::ffff:127.0.0.1", "https://cluster.example", False),
         ("127.0.0.1", "https://127.0.0.1:6443", True),
         ("fe80::1", "https://127.0.0.1:6443", False),
         ("prometheus.example.com", "https://cluster.example", True),
@@ -106,7 +108,7 @@ def traced(value):
 OLD = Program.PROMETHEUS_ADAPTER
 NOT_FOUND, ERROR = (
     Reply(failure=Failure(404, "not found")),
-    Reply(failure=Failure(500, "http://me:pw@db is down")),
+    Reply(failure=Failure(500, "http://me:p@ss@db is down")),
 )
 QUEUE = Ask(EXTERNAL, "queue", "shop")
 KEDAS = replace(QUEUE, series=parse_selector("scaledobject.keda.sh/name=orders"))

@@ -11,7 +11,7 @@ from trimtab.doctor.judging.checks import Check, Link, State, some
 from trimtab.output import remark, say
 from trimtab_core.errors import shorten
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s@]+@")
+_USER_INFO = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def _discreet(text: str) -> str:

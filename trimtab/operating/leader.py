@@ -13,6 +13,7 @@ from trimtab_scaler.resources.stored import Stored
 
 ANSWER_SECONDS = 3.0
 _POLL_SECONDS = 0.1
+_CLOCK_SKEW_SECONDS = 60
 
 
 class _Tenure(Slim, frozen=True):
@@ -20,21 +21,22 @@ class _Tenure(Slim, frozen=True):
     renew_time: datetime | None = None
     lease_duration_seconds: int = 0
 
-    def is_held(self, now: float) -> bool:
-        end = self.renew_time.timestamp() + self.lease_duration_seconds if self.renew_time else 0
-        return bool(self.holder_identity) and now < end
 
-
-class _Lease(Slim, frozen=True):
+class Lease(Slim, frozen=True):
     metadata: Naming
     spec: _Tenure = _Tenure()
+
+    def is_held(self, now: float) -> bool:
+        spec = self.spec
+        end = spec.renew_time.timestamp() + spec.lease_duration_seconds if spec.renew_time else 0
+        return bool(spec.holder_identity) and now < end + _CLOCK_SKEW_SECONDS
 
 
 async def has_leader(store: Store, role: str) -> bool:
     """Only the service's settings say which namespace the Lease is in."""
     only = {"fieldSelector": f"metadata.name=trimtab-{role}"}
-    leases = await list_objects(store.kube, LEASES.path(), _Lease, only)
-    return any(lease.spec.is_held(store.clock.now()) for lease in leases)
+    leases = await list_objects(store.kube, LEASES.path(), Lease, only)
+    return any(lease.is_held(store.clock.now()) for lease in leases)
 
 
 async def wait_for(

@@ -17,6 +17,7 @@ from trimtab_scaler.resources.node_group import NODE_GROUPS
 from trimtab_scaler.resources.sizer import SIZERS
 from trimtab_scaler.resources.stored import Stored
 
+NOT_SIGNED_IN = "the API server does not accept your credentials. Log in again, or choose another --context"
 _RESOURCES = {Kind(resource.kind): resource for resource in (AUTOSCALERS, SIZERS, NODE_GROUPS, NODES, PODS)}
 _WORKLOAD_FIELDS = {AUTOSCALERS: "scaleTargetRef", SIZERS: "targetRef"}
 
@@ -84,9 +85,7 @@ class Store:
                 f"the {kind} CRD is not installed in this cluster. Run: trimtab crds | kubectl apply -f -"
             )
         elif error.code == 401:
-            message = (
-                "the API server does not accept your credentials. Log in again, or choose another --context"
-            )
+            message = NOT_SIGNED_IN
         # Not an admission policy's refusal, nor one for a subresource.
         elif error.code == 403 and f'cannot {verb} resource "{self.resource.plural}"' in str(error):
             message = (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from trimtab.operating.store import NOT_SIGNED_IN
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.cache import list_objects
 from trimtab_core.kube.client import KubeClient, KubeError
@@ -37,10 +38,7 @@ class Lister:
             return await list_objects(self.kube, resource.path(self.namespace), shape, {})
         except KubeError as error:
             if error.code == 401:
-                raise TrimtabError(
-                    "the API server does not accept your credentials. "
-                    "Log in again, or choose another --context"
-                ) from None
+                raise TrimtabError(NOT_SIGNED_IN) from None
             if error.code == 403:
                 where = self.place if self.namespace else "all namespaces"
                 raise TrimtabError(

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from trimtab_core.kube.objects import Metadata, Slim
-from trimtab_core.kube.resources import HPAS, Resource, group_of
-from trimtab_scaler.resources.autoscaler import AUTOSCALERS
+from trimtab_core.kube.resources import Resource
 from trimtab_scaler.resources.metrics import ObjectReference
 from trimtab_scaler.resources.sizer import RESOURCE_NAMES, ResourceName
 from trimtab_scaler.resources.stored import Stored
-
-__all__ = ["AUTOSCALERS", "HPAS", "VPAS", "Claims", "Hpa", "Vpa", "by_target", "by_target_ref", "claims"]
+from trimtab_scaler.sizing.workloads import may_share_group
 
 VPAS = Resource("autoscaling.k8s.io", "v1", "verticalpodautoscalers", "VerticalPodAutoscaler")
 _DEFAULT_METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": {"averageUtilization": 80}}}
@@ -62,9 +60,10 @@ def claims(
 
     def is_aimed(scaler: Hpa | Stored | Vpa) -> bool:
         target = _target(scaler)
-        groups = {group_of(target.get("apiVersion") or ""), group_of(ref.api_version)} - {"", "extensions"}
         named = (scaler.metadata.namespace, target.get("kind"), target.get("name"))
-        return named == (namespace, ref.kind, ref.name) and len(groups) < 2
+        return named == (namespace, ref.kind, ref.name) and may_share_group(
+            target.get("apiVersion") or "", ref.api_version
+        )
 
     scalers: list[Hpa | Stored] = [*filter(is_aimed, hpas), *filter(is_aimed, autoscalers)]
     scalers.sort(key=lambda scaler: scaler.metadata.name)

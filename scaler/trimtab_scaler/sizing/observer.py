@@ -9,7 +9,7 @@ from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache, first_fault
 from trimtab_core.kube.client import KubeClient
 from trimtab_core.kube.objects import KubeObject, Metadata, MetadataOnly, OwnerReference
-from trimtab_core.kube.resources import NODES, PODS, group_of
+from trimtab_core.kube.resources import HPAS, NODES, PODS
 from trimtab_scaler.fitting.nodes import Nodes
 from trimtab_scaler.fitting.objects import (
     LIMIT_RANGES,
@@ -21,22 +21,13 @@ from trimtab_scaler.fitting.objects import (
     SizedSpec,
 )
 from trimtab_scaler.fitting.room import Room, room_for
+from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 from trimtab_scaler.resources.metrics import ObjectReference
 from trimtab_scaler.resources.sizer import SIZERS
 from trimtab_scaler.resources.stored import Stored
 from trimtab_scaler.resources.storing import unready_reason
-from trimtab_scaler.sizing.claims import (
-    AUTOSCALERS,
-    HPAS,
-    VPAS,
-    Claims,
-    Hpa,
-    Vpa,
-    by_target,
-    by_target_ref,
-    claims,
-)
-from trimtab_scaler.sizing.workloads import PARENTS, Workload, workload_of
+from trimtab_scaler.sizing.claims import VPAS, Claims, Hpa, Vpa, by_target, by_target_ref, claims
+from trimtab_scaler.sizing.workloads import PARENTS, Workload, may_share_group, workload_of
 
 
 def _by_namespace(item: KubeObject) -> Iterator[Hashable]:
@@ -117,12 +108,11 @@ class Caches:
         return sorted(aimed, key=lambda sizer: sizer.metadata.seniority)
 
     def older_sizer(self, sizer: Stored, ref: ObjectReference) -> str | None:
-        group = group_of(ref.api_version)
         rivals = (
             other.metadata
             for other in self.sizers.lookup((sizer.metadata.namespace, ref.kind, ref.name))
             if other.metadata.deletion_timestamp is None
-            and len({group, group_of(other.spec["targetRef"].get("apiVersion", ""))} - {"", "extensions"}) < 2
+            and may_share_group(ref.api_version, other.spec["targetRef"].get("apiVersion", ""))
         )
         oldest = min(rivals, key=lambda metadata: metadata.seniority, default=sizer.metadata)
         return None if oldest.name == sizer.metadata.name else oldest.name

@@ -12,6 +12,8 @@ JOBS = Resource("batch", "v1", "jobs", "Job")
 PARENTS = (REPLICA_SETS, JOBS)
 """The kinds that stand between a workload and its pods."""
 
+_ANY_GROUP = ("", "extensions")
+"""A reference with no group, or a retired one, means whichever group has the kind."""
 _HASH_LABELS = {
     "rollouts-pod-template-hash": ("argoproj.io", "Rollout"),
     "pod-template-hash": ("apps", "Deployment"),
@@ -26,9 +28,13 @@ class Workload(NamedTuple):
     name: str
 
     def is_named_by(self, api_version: str, kind: str, name: str) -> bool:
-        """A reference with no group, or a retired one, means whichever group has the kind."""
-        is_group = group_of(api_version) in (self.group, "", "extensions")
+        is_group = group_of(api_version) in (self.group, *_ANY_GROUP)
         return is_group and (kind, name) == (self.kind, self.name)
+
+
+def may_share_group(*api_versions: str) -> bool:
+    """Of references to one kind."""
+    return len({*map(group_of, api_versions)}.difference(_ANY_GROUP)) < 2
 
 
 def workload_of(pod: Metadata, parent_of: Callable[[OwnerReference], Metadata | None]) -> Workload | None:

@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 from trimtab.doctor.facts import Api, Ask, Failure, Installation, Program, Reply, Right, Unknown
 from trimtab.doctor.finding.installations import Given, installation, program_named, roles_of, unseen
 from trimtab.doctor.finding.launch import WholePod
-from trimtab.doctor.finding.lookups import SERVICES, Lookups, Results, Service, once, refusal
+from trimtab.doctor.finding.lookups import Lookups, Results, Service, once, refusal
 from trimtab_core.kube.client import KubeError, Request
 from trimtab_core.kube.metrics_apis import CUSTOM, EXTERNAL, RESOURCE, SERVER_NAME
 from trimtab_core.kube.objects import Naming, Slim
-from trimtab_core.kube.resources import API_SERVICES, NAMESPACES, PODS, segment
+from trimtab_core.kube.resources import API_SERVICES, NAMESPACES, PODS, SERVICES, segment
 from trimtab_core.quantities import MAX_MILLI, approximate, parse_milli
 from trimtab_core.words import counted
 

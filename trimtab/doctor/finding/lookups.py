@@ -19,7 +19,6 @@ T = TypeVar("T")
 P = ParamSpec("P")
 Results = dict[Hashable, asyncio.Task[Any]]
 
-SERVICES = Resource("", "v1", "services", "Service")
 REVIEWS = Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview", False)
 
 

@@ -1,38 +1,21 @@
 """What trimtab last read for an Autoscaler, from its status."""
 
-from datetime import datetime
-
 from trimtab.doctor.facts import Absent, Failure, Reply, Unknown
 from trimtab.doctor.finding.lookups import Lookups
-from trimtab_core.kube.objects import Slim
+from trimtab.operating.leader import Lease
 from trimtab_core.kube.resources import LEASES
 from trimtab_scaler.resources.autoscaler import AutoscalerStatus
 from trimtab_scaler.resources.stored import Stored
 
 _LEASE = "trimtab-replicas"
-_CLOCK_SKEW_SECONDS = 60
-
-
-class _Spec(Slim, frozen=True):
-    holder_identity: str = ""
-    lease_duration_seconds: int = 0
-    renew_time: datetime | None = None
-
-    def is_held(self, now: float) -> bool:
-        renewed = self.renew_time.timestamp() if self.renew_time and self.holder_identity else 0.0
-        return now < renewed + self.lease_duration_seconds + _CLOCK_SKEW_SECONDS
-
-
-class _Lease(Slim, frozen=True):
-    spec: _Spec = _Spec()
 
 
 async def reported(lookups: Lookups, stored: Stored, index: int | None) -> Reply | Absent | Unknown:
     """For the metric at that index, or else for `maxReplicasFrom`. Only a live leader's word counts."""
-    leases = await lookups.items(LEASES, _Lease, fieldSelector=f"metadata.name={_LEASE}")
+    leases = await lookups.items(LEASES, Lease, fieldSelector=f"metadata.name={_LEASE}")
     if isinstance(leases, Unknown):
         return Unknown(f"whether trimtab runs is not known: {leases.why}", leases.remedy)
-    if not any(lease.spec.is_held(lookups.clock.now()) for lease in leases):
+    if not any(lease.is_held(lookups.clock.now()) for lease in leases):
         return Absent(
             f"no trimtab holds the Lease {_LEASE}, so nothing acts on Autoscalers",
             "Run trimtab with the replicas role, or read why its pods are failing: "

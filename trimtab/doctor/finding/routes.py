@@ -9,12 +9,12 @@ from prometheus_client import CollectorRegistry
 from yarl import URL
 
 from trimtab.doctor.facts import Absent, Address, Unknown
-from trimtab.doctor.finding.lookups import SERVICES, Lookups, Results, Service, once, refusal
+from trimtab.doctor.finding.lookups import Lookups, Results, Service, once, refusal
 from trimtab_core.credentials import Credentials, Identity
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeError, Request
 from trimtab_core.kube.objects import Named
-from trimtab_core.kube.resources import NAMESPACES
+from trimtab_core.kube.resources import NAMESPACES, SERVICES
 from trimtab_core.prometheus.access import Access, TlsAccess
 from trimtab_core.prometheus.client import Endpoint, PrometheusClient, connect
 from trimtab_core.prometheus.metrics import PrometheusMetrics
@@ -37,13 +37,14 @@ def service_named(host: str, own_namespace: str) -> tuple[str, str] | None:
 
 def _address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     with suppress(ValueError):
-        return ipaddress.ip_address(host)
+        address = ipaddress.ip_address(host)
+        return getattr(address, "ipv4_mapped", None) or address
     return None
 
 
 def _is_loopback(host: str) -> bool:
     address = _address_of(host)
-    return address.is_loopback if address else host == "localhost"
+    return address.is_loopback or address.is_unspecified if address else host == "localhost"
 
 
 def means_the_same_here(host: str, api_server: str) -> bool:

@@ -12,19 +12,15 @@ from trimtab_core.kube.client import KubeError
 from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.objects import MetadataOnly, Named
 from trimtab_core.kube.pods import Pod
-from trimtab_core.kube.resources import HPAS, PODS, Resource, group_of
+from trimtab_core.kube.resources import HPAS, PODS, group_of
 from trimtab_core.kube.scale import Scales
 from trimtab_core.mode import Mode
 from trimtab_core.selectors import Operator, Selector, parse_selector
-from trimtab_scaler.replicas.rivals import by_target
+from trimtab_scaler.replicas.rivals import SCALED_OBJECTS, by_target
 from trimtab_scaler.resources.autoscaler import AUTOSCALERS
 from trimtab_scaler.resources.stored import Stored
 
-KINDS = {
-    HPA: HPAS,
-    AUTOSCALER: AUTOSCALERS,
-    SCALED_OBJECT: Resource("keda.sh", "v1alpha1", "scaledobjects", "ScaledObject"),
-}
+KINDS = {HPA: HPAS, AUTOSCALER: AUTOSCALERS, SCALED_OBJECT: SCALED_OBJECTS}
 _REFERENCE = "Correct scaleTargetRef"
 
 

@@ -11,11 +11,10 @@ from trimtab.registration.apis import GROUPS, LABELS, NAME_LABEL, PREVIOUS_SPEC
 from trimtab_core.errors import TrimtabError
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.metrics_apis import SERVER_NAME
-from trimtab_core.kube.resources import API_SERVICES, CLUSTER_ROLES, Resource
+from trimtab_core.kube.resources import API_SERVICES, CLUSTER_ROLES, SERVICES
 
 Json = dict[str, Any]
 
-_SERVICES = Resource("", "v1", "services", "Service")
 _HELM_RELEASE = "meta.helm.sh/release-name"
 _PROBE_SECONDS = 5
 
@@ -121,7 +120,7 @@ def _server(spec: Json) -> str:
 async def _is_gone(kube: KubeClient, spec: Json | None) -> bool:
     if spec and (service := spec.get("service")):
         try:
-            await kube.get(_SERVICES.path(str(service.get("namespace")), str(service.get("name"))), Json)
+            await kube.get(SERVICES.path(str(service.get("namespace")), str(service.get("name"))), Json)
         except KubeError as error:
             return error.code == 404
     return False
