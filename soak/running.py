@@ -79,9 +79,7 @@ async def open_soak(seed: int, margins: Margins, lease_seconds: int = 15) -> Asy
         budgets=scenario.BUDGETS,
         max_sizes=scenario.MAX_SIZES,
     )
-    async with open_rig(
-        scenario.SETTINGS, lease_seconds, scenario.PERIOD_SECONDS, past=scenario.past()
-    ) as rig:
+    async with open_rig(scenario.SETTINGS, lease_seconds, scenario.PERIOD_SECONDS, scenario.past()) as rig:
         soak = Soak(rig, record, seed)
         scenario.add_groups(rig.sandbox)
         async with background(*soak.observer.watches()):

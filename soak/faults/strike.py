@@ -23,15 +23,6 @@ T = TypeVar("T")
 _LEADER_SHARE = 0.75
 
 
-@dataclass(frozen=True, slots=True)
-class Victim:
-    member: str
-    deployment: str
-    roles: tuple[str, ...]
-    leading: bool
-    """When the fault began."""
-
-
 @dataclass(eq=False, slots=True)
 class Episode:
     kind: str
@@ -40,7 +31,8 @@ class Episode:
     started: float
     ended: float = math.inf
     """Unix time, like `started`. It is infinite while the fault lasts."""
-    victims: tuple[Victim, ...] = ()
+    victims: tuple[str, ...] = ()
+    """The members' names."""
 
 
 class Missed(Exception):
@@ -69,12 +61,8 @@ class Strike:
         self._episode: Episode | None = None
 
     def begin(self, pods: Sequence[Pod] = (), target: str = "", *, took_effect: bool = False) -> None:
-        victims = tuple(
-            Victim(pod.member.name, pod.deployment.name, pod.deployment.roles, pod.is_leading)
-            for pod in pods
-            if pod.member
-        )
-        target = target or ",".join(victim.member for victim in victims)
+        victims = tuple(pod.member.name for pod in pods if pod.member)
+        target = target or ",".join(victims)
         self._episode = Episode(self._planned.kind, target, time.time(), victims=victims)
         self._campaign.episodes.append(self._episode)
         self.took_effect = took_effect

@@ -40,12 +40,11 @@ EFFECTS = {
 
 def as_fault(episode: Episode, members: Sequence[Member]) -> Fault:
     """A fault on a pod's link also meets the processes that start in that pod while it lasts."""
-    named = {victim.member for victim in episode.victims}
-    pods = {member.user for member in members if member.name in named}
+    pods = {member.user for member in members if member.name in episode.victims}
     touched = tuple(
         member.name
         for member in members
-        if member.name in named
+        if member.name in episode.victims
         or (member.user in pods and episode.started <= member.started <= episode.ended)
     )
     effect = EFFECTS.get(episode.kind, Effect.NONE)

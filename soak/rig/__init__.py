@@ -1,8 +1,7 @@
 """trimtab as the chart installs it, on the sandbox, with a proxy on every path that a fault can take."""
 
 from soak.rig.audit import sender
-from soak.rig.ledger import CloudCall
 from soak.rig.member import Member
 from soak.rig.rig import Rig, open_rig
 
-__all__ = ["CloudCall", "Member", "Rig", "open_rig", "sender"]
+__all__ = ["Member", "Rig", "open_rig", "sender"]

@@ -13,7 +13,6 @@ class CloudCall:
     action: str
     """`grow`, `delete` or `cancel`."""
     group: str
-    count: int
     token: str
     instances: tuple[str, ...]
     sent: float
@@ -36,7 +35,6 @@ async def record(ledger: list[CloudCall], call: Call, forward: Forward) -> Answe
                 call.member,
                 call.url.name,
                 asked["group"],
-                asked.get("count", 0),
                 asked.get("token", ""),
                 tuple(asked.get("instances", ())),
                 call.sent,

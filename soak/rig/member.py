@@ -9,19 +9,14 @@ from trimtab.sandbox.processes import Process
 @dataclass(eq=False, slots=True)
 class Member:
     name: str
-    deployment: str
     roles: tuple[str, ...]
     user: str
     """As the audit log has it. The pod's later processes have the same."""
     process: Process
-    probe_url: str
     started: float
-    ready: float | None = None
-    """When it first passed its readiness probe."""
     signalled: float | None = None
     stop_signal: signal.Signals | None = None
     """None in a member that has ended means that it crashed."""
-    led_when_signalled: bool = False
     ended: float | None = None
 
     @property

@@ -73,7 +73,7 @@ class Pod:
             self.member is not None and self._around.traffic.holder(self.deployment.lease) == self.member.name
         )
 
-    async def install(self, settings: Mapping[str, Any], more_flags: Mapping[str, object]) -> None:
+    async def install(self, settings: Mapping[str, Any], period: float) -> None:
         """The links must be listening."""
         sandbox = self._around.sandbox
         await sandbox.admin.apply(*chart.rbac(self.deployment, self.name))
@@ -89,10 +89,10 @@ class Pod:
             "kubeconfig": sandbox.control_plane.write_kubeconfig(self.name, user, NAMESPACE, self.api.url),
             "prometheus-url": self.prometheus.url,
             "settings": settings_file,
+            "period": f"{period:g}s",
             "bind-address": LOOPBACK,
             "metrics-port": self._probe_port,
             **({"secure-port": self.secure_port} if self.deployment is chart.MAIN else {}),
-            **more_flags,
         }
         self._command = [sys.executable, "-P", skewed.__file__, self._clock_file, "serve", *flags(options)]
 
@@ -122,7 +122,7 @@ class Pod:
         while True:
             await self._wanted.wait()
             member = self._launch()
-            probing = asyncio.create_task(self._probe(member))
+            probing = asyncio.create_task(self._probe())
             try:
                 while member.process.handle.poll() is None:  # noqa: ASYNC110 - Popen has nothing to await
                     await asyncio.sleep(_TICK_SECONDS)
@@ -138,16 +138,7 @@ class Pod:
     def _launch(self) -> Member:
         name = f"{self.deployment.name}-{next(self._around.numbers)}"
         process = self._around.sandbox.processes.start(name, self._command, _ENVIRONMENT)
-        probe_url = f"http://{LOOPBACK}:{self._probe_port}"
-        self.member = Member(
-            name,
-            self.deployment.name,
-            self.deployment.roles,
-            self.account.user,
-            process,
-            probe_url,
-            time.time(),
-        )
+        self.member = Member(name, self.deployment.roles, self.account.user, process, time.time())
         self.api.member = self.prometheus.member = self.cloud.member = name
         self._around.members.append(self.member)
         return self.member
@@ -155,28 +146,27 @@ class Pod:
     def _signal(self, sent: signal.Signals) -> None:
         if (member := self.member) is None:
             return
-        member.signalled, member.stop_signal, member.led_when_signalled = time.time(), sent, self.is_leading
+        member.signalled, member.stop_signal = time.time(), sent
         if sent == signal.SIGKILL:
             member.process.signal_tree(sent)
         else:
             member.process.handle.send_signal(sent)
 
-    async def _probe(self, member: Member) -> None:
-        failures = 0
+    async def _probe(self) -> None:
+        failures, pause = 0, 2 * _TICK_SECONDS
         while True:
-            if await self._is_ready(member):
-                failures, self._passes_probe, member.ready = 0, True, member.ready or time.time()
+            if await self._is_ready():
+                failures, pause, self._passes_probe = 0, chart.PROBE_SECONDS, True
             elif (failures := failures + 1) >= chart.PROBE_FAILURES:
                 self._passes_probe = False
-            await asyncio.sleep(chart.PROBE_SECONDS if member.ready else 2 * _TICK_SECONDS)
+            await asyncio.sleep(pause)
 
-    async def _is_ready(self, member: Member) -> bool:
+    async def _is_ready(self) -> bool:
+        url = f"http://{LOOPBACK}:{self._probe_port}/readyz"
         with suppress(aiohttp.ClientError, TimeoutError):
             async with (
                 asyncio.timeout(chart.PROBE_TIMEOUT_SECONDS),
-                self._around.session.get(
-                    f"{member.probe_url}/readyz", headers={"Connection": "close"}
-                ) as reply,
+                self._around.session.get(url, headers={"Connection": "close"}) as reply,
             ):
                 return reply.ok
         return False

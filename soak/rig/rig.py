@@ -51,23 +51,17 @@ class Rig:
     def running(self) -> list[Member]:
         return [pod.member for pod in self.pods if pod.member]
 
-    def serving(self, deployment: str) -> list[Member]:
-        return [pod.member for pod in self.pods_of(deployment) if pod.member and pod.is_serving]
-
-    def leader(self, deployment: str) -> Member | None:
-        return next((pod.member for pod in self.pods_of(deployment) if pod.is_leading), None)
-
     async def start(self) -> None:
         """Returns when all replicas are ready, each role has a leader, and the metrics APIs answer."""
-        names = [deployment.name for deployment in chart.DEPLOYMENTS]
-        for name in names:
-            for pod in self.pods_of(name)[: chart.REPLICAS]:
-                pod.start()
+        first = [pod for each in chart.DEPLOYMENTS for pod in self.pods_of(each.name)[: chart.REPLICAS]]
+        for pod in first:
+            pod.start()
 
         def is_up() -> bool:
             for member in self.members:
                 member.process.require_running()
-            return all(len(self.serving(name)) == chart.REPLICAS and self.leader(name) for name in names)
+            leaders = sum(pod.is_leading for pod in first)
+            return all(pod.is_serving for pod in first) and leaders == len(chart.DEPLOYMENTS)
 
         await until("the members", is_up, seconds=240)
         for api in CUSTOM_AND_EXTERNAL:
@@ -76,23 +70,16 @@ class Rig:
 
 @asynccontextmanager
 async def open_rig(
-    settings: Mapping[str, Any],
-    lease_seconds: int = 15,
-    period: float = 2.0,
-    *,
-    past: History | None = None,
-    flags: Mapping[str, object] | None = None,
-    manager_flags: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any], lease_seconds: int, period: float, past: History
 ) -> AsyncIterator[Rig]:
-    """No member runs until `start`. `flags` go to `trimtab serve`."""
+    """No member runs until `start`."""
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(
-            open_sandbox(manager_flags or {}, audit_policy=audit_policy(), scrape_targets=_SCRAPE_TARGETS)
+            open_sandbox({}, audit_policy=audit_policy(), scrape_targets=_SCRAPE_TARGETS)
         )
         session = await stack.enter_async_context(_session(sandbox))
         rig = Rig(Surroundings(sandbox, session, Traffic(lease_seconds)), lease_seconds)
-        if past:
-            await rig.past.write(past)
+        await rig.past.write(past)
         await sandbox.admin.apply(manifest("v1", "Namespace", "", NAMESPACE))
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(*serving_certificate(sandbox, "links"))
@@ -113,7 +100,7 @@ async def open_rig(
                 own = chart.serving_settings(
                     deployment, port, pod.secure_port, _OVERLAP_LEASES * lease_seconds
                 )
-                await pod.install(chart.merged(own, settings), {"period": f"{period:g}s", **(flags or {})})
+                await pod.install(chart.merged(own, settings), period)
         await stack.enter_async_context(background(*(pod.run() for pod in rig.pods)))
         yield rig
 
