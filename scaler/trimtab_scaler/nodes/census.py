@@ -1,5 +1,6 @@
 """One group, counted: its nodes, those on their way, its bounds, and what it may do."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -164,7 +165,8 @@ def _held_by(pause: Pause) -> tuple[str, str]:
 def take_censuses(groups: Sequence[Group], cluster: Cluster, policy: Policy, now: float) -> list[Census]:
     clouds = [_without_repeats(group.cloud or _as_last_saved(group, cluster)) for group in groups]
     listed = {instance.id.lower() for cloud in clouds for instance in cloud.instances}
-    strangers = [node for node in cluster.nodes if node.machine not in listed]
+    strangers = (node for node in cluster.nodes if node.machine not in listed)
+    last_stranger_at = max((node.metadata.created_at for node in strangers), default=-math.inf)
     young = {node.name for node in cluster.nodes if now - node.metadata.created_at < policy.provision_seconds}
     unready = sum(node.name not in young and not is_up(node) for node in cluster.nodes)
     is_unhealthy = unready > max(_TOLERABLE_UNREADY, _TOLERABLE_UNREADY_SHARE * len(cluster.nodes))
@@ -177,7 +179,7 @@ def take_censuses(groups: Sequence[Group], cluster: Cluster, policy: Policy, now
         forecast = foresee(group.spec.template, template, group.status.learnt, current, young, cluster)
         if not forecast.rooms:  # an outdated node is a better guess than none
             forecast = foresee(group.spec.template, template, None, members, young, cluster)
-        launches = follow_launches(group, cloud, forecast.duds, strangers, cluster, policy, now)
+        launches = follow_launches(group, cloud, forecast.duds, last_stranger_at, cluster, policy, now)
         censuses.append(Census(group, cloud, members, launches, forecast, now, is_unhealthy))
     return censuses
 

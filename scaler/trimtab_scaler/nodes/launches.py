@@ -44,13 +44,13 @@ def follow_launches(
     group: Group,
     cloud: GroupState,
     duds: Sequence[tuple[Node, str]],
-    strangers: Sequence[Node],
+    last_stranger_at: float,
     cluster: Cluster,
     policy: Policy,
     now: float,
 ) -> Launches:
-    """`duds` are idle members that are not what was ordered. `strangers` are nodes that belong to no
-    group."""
+    """`duds` are idle members that are not what was ordered. `last_stranger_at` is when the newest node
+    that belongs to no group was made."""
     memory = group.status
     launch, back_off = memory.launch, remembered(memory.back_off, FORGET_SECONDS, now)
     if launch and cloud.target_size >= launch.from_size + launch.count:
@@ -69,7 +69,8 @@ def follow_launches(
         name for name, each in awaited.items() if now - each.since.timestamp() >= policy.provision_seconds
     }
     late = [instance for instance in booting if instance.id in overdue]
-    lost = [instance for instance in late if _is_surely_idle(awaited[instance.id], strangers, policy)]
+    lost = [instance for instance in late if _is_surely_idle(awaited[instance.id], last_stranger_at, policy)]
+    stuck = [each.id for each in late if not _is_surely_idle(awaited[each.id], last_stranger_at, policy)]
     # One that cannot be deleted must not keep the group backed off for ever.
     fresh = [each for each in failed + lost if each.id in awaited and not awaited[each.id].failed]
     awaited |= {each.id: awaited[each.id].model_copy(update={"failed": True}) for each in fresh}
@@ -91,7 +92,6 @@ def follow_launches(
         launch, size, unfilled, abandoned = None, cloud.target_size, 0, max(0, cloud.target_size - len(live))
         awaited.pop(UNFILLED, None)
     upcoming = unfilled + len(booting) - len(late)
-    stuck = [instance.id for instance in late if instance not in lost]
     return Launches(
         launch, list(awaited.values()), back_off, size, upcoming, failed + lost, abandoned, stuck, deleted
     )
@@ -128,10 +128,9 @@ def _awaited(
     return {name: known.get(name) or entry(name, is_starting) for name, is_starting in names.items()}
 
 
-def _is_surely_idle(awaited: AwaitedStatus, strangers: Sequence[Node], policy: Policy) -> bool:
+def _is_surely_idle(awaited: AwaitedStatus, last_stranger_at: float, policy: Policy) -> bool:
     """A recent node that no group lists might be this machine, under an id that is spelt otherwise."""
-    earliest = awaited.since.timestamp() - policy.provision_seconds
-    return awaited.ordered and not any(node.metadata.created_at >= earliest for node in strangers)
+    return awaited.ordered and last_stranger_at < awaited.since.timestamp() - policy.provision_seconds
 
 
 def _is_news(failed_at: float, unfilled: AwaitedStatus, back_off: BackOffStatus | None) -> bool:

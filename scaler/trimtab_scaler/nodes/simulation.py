@@ -56,12 +56,15 @@ class Simulation:
         )
         self.rows = {node.name: row for row, node in enumerate(self.nodes)}
         rooms = [self._room(node) for node in self.nodes]
-        self.offers: list[Offer] = []
+        self.offers_of: dict[Census, list[Offer]] = {census: [] for census in censuses}
         for census in censuses:
             zones = Counter(node.metadata.labels.get(ZONE_LABEL) for node in census.members if is_up(node))
             for room in census.forecast.rooms:
-                self.offers.append(Offer(census, room, len(rooms), zones[room.labels.get(ZONE_LABEL)]))
+                self.offers_of[census].append(
+                    Offer(census, room, len(rooms), zones[room.labels.get(ZONE_LABEL)])
+                )
                 rooms.append(room)
+        self.offers = [offer for offers in self.offers_of.values() for offer in offers]
         self.most_new = max(MAX_TRACKED_NODES, len(waiting))
         """Of one group in one pass. A limit that pods could reach would send the rest to dearer groups."""
         # Each new node is for a pod, or for its group's minimum.
@@ -103,9 +106,6 @@ class Simulation:
         finally:
             self._open = is_open
 
-    def is_expendable(self, pod: PlacedPod) -> bool:
-        return pod.spec.priority < self.policy.expendable_priority
-
     def has_gpus(self, node: Node) -> bool:
         return any(
             is_gpu(name) and amount
@@ -133,7 +133,7 @@ class Simulation:
         return min(census.upcoming, 5 * self.most_new)
 
     def _on_their_way(self, census: Census) -> list[tuple[int, Offer]]:
-        offers = [offer for offer in self.offers if offer.census is census]
+        offers = self.offers_of[census]
         coming: Counter[Offer] = Counter()
         for _ in range(self._upcoming(census) if offers else 0):
             offer = min(offers, key=lambda offer: offer.population)  # as clouds even out a group's zones

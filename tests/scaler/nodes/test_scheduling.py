@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from tests.harness.clusters import NOW, REQUIRED, cluster, node, pod, pods, spread
+from trimtab_core.kube.objects import Named
+from trimtab_core.selectors import Selector
 from trimtab_core.times import format_time
 from trimtab_scaler.nodes.scheduling.volumes import Claim, CsiNode, PersistentVolume, StorageClass
 from trimtab_scaler.nodes.simulation import Simulation
@@ -160,3 +162,27 @@ def test_a_volumes_older_zone_label_falls_back_to_the_newer_only_on_a_node_witho
     nodes = [node("a", zone="x", labels={OLD_ZONE: "y"}), node("b", zone="x")]
     volume = stored(PersistentVolume, "data", {"labels": {OLD_ZONE: "x"}})
     assert placed(nodes, [pod(**using("data"))], claims=[claim("data")], volumes=[volume]) == [0, 1]
+
+
+@pytest.mark.parametrize("is_by_team", [False, True], ids=["any namespace", "the team's namespaces"])
+def test_an_affinity_across_namespaces_is_not_tried_on_every_workload(is_by_team, monkeypatch):
+    def workload(team, on=""):
+        app = "web" if is_by_team else team
+        term = {
+            "topologyKey": "kubernetes.io/hostname",
+            "labelSelector": {"matchLabels": {"app": app}},
+            "namespaceSelector": {"matchLabels": {"team": team} if is_by_team else {}},
+        }
+        metadata = {"namespace": f"{team}-{on or 'new'}"}
+        return pod(
+            app, "1m", "1Mi", on=on, metadata=metadata, affinity={"podAntiAffinity": {REQUIRED: [term]}}
+        )
+
+    teams, tried, matches = [f"t{number}" for number in range(50)], [], Selector.matches
+    monkeypatch.setattr(Selector, "matches", lambda *arguments: tried.append(1) or matches(*arguments))
+    namespaces = [
+        stored(Named, f"{team}-{part}", {"labels": {"team": team}}) for team in teams for part in ("a", "new")
+    ]
+    residents = [workload(team, on="a") for team in teams]
+    assert placed([node("a"), node("b")], [workload("t7")], residents, namespaces=namespaces) == [0, 1]
+    assert len(tried) < 5 * len(teams)

@@ -13,7 +13,7 @@ from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.growing.expected import Arrival, expected_arrivals
 from trimtab_scaler.nodes.growing.market import Market
-from trimtab_scaler.nodes.growing.purchase import all_rows, buy
+from trimtab_scaler.nodes.growing.purchase import buy, place_anywhere
 from trimtab_scaler.nodes.growing.upcoming import seat
 from trimtab_scaler.nodes.outcomes import is_backed_off
 from trimtab_scaler.nodes.scheduling.board import Batch
@@ -87,10 +87,10 @@ class Ahead:
                 market.close(census)
         with simulation.without(self._not_to_be_held()):
             seat(simulation, self._soon)
-            self._place(self._soon, market)
+            place_anywhere(market, self._soon)
             if market.affordable().any():
                 buy(market, self._soon)
-            self._place(self._later, market)
+            place_anywhere(market, self._later)
 
         guests = self._guests()
         # A launch may be refused as a whole, so one for real pods goes alone, and this one follows it.
@@ -122,11 +122,6 @@ class Ahead:
 
     def _batches(self, arrivals: Iterable[Arrival]) -> list[Batch]:
         return self._board.batches(arrival.pod for arrival in arrivals for _ in range(arrival.count))
-
-    def _place(self, batches: Sequence[Batch], market: Market) -> None:
-        rows = all_rows(market)
-        for batch in (batch for batch in batches if batch.left):
-            self._board.place(batch, rows)
 
     def _not_to_be_held(self) -> list[int]:
         """In a group that has opted out, only the room on nodes that will stay anyway can be counted on."""

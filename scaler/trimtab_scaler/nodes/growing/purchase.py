@@ -6,7 +6,7 @@ one at a time.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +50,8 @@ def buy(market: Market, waiting: Sequence[Batch]) -> None:
         _buy_singly(market, batch, followers.get(batch, []), prices)
 
     free = [batch for batch in batches if batch.left and batch not in tied]
-    for batch in free if tied else ():
-        board.place(batch, all_rows(market))
+    if tied:
+        place_anywhere(market, free)
     even = spreading_evenly(market, free)
     seats = _buy_mix(market, demands_of(market, [b for b in free if b.left], even, prices), prices)
     _seat(market, free, seats, even)
@@ -61,7 +61,7 @@ def buy(market: Market, waiting: Sequence[Batch]) -> None:
         _drop_empty(market, start)
         size = board.size
         for batch in (batch for batch in batches if batch.left):
-            board.place(batch, all_rows(market))
+            place_anywhere(market, [batch])
             _buy_singly(market, batch, [], prices)
         if not has_spreads or (board.size == size and not is_unsure):
             break
@@ -92,8 +92,7 @@ def _seat_again(market: Market, start: _Start) -> None:
         seats[batch].update(dict(zip(renamed[rows].tolist(), counts.tolist(), strict=True)))
     for batch, wanted in seats.items():
         board.place(batch, np.array(list(wanted)), np.array(list(wanted.values())))
-    for batch in (batch for batch in seats if batch.left):
-        board.place(batch, all_rows(market))
+    place_anywhere(market, seats)
 
 
 def buy_to_minimum(market: Market, waiting: Sequence[Batch]) -> None:
@@ -103,15 +102,17 @@ def buy_to_minimum(market: Market, waiting: Sequence[Batch]) -> None:
         for _ in range(census.min_size - census.size):
             if market.take_rarest(own) is None:
                 break
-    for batch in waiting if market.bought else ():
-        market.board.place(batch, all_rows(market))
+    if market.bought:
+        place_anywhere(market, waiting)
 
 
-def all_rows(market: Market) -> Numbers:
-    """Without the nodes of groups that only observe, which will never come."""
+def place_anywhere(market: Market, batches: Iterable[Batch]) -> None:
+    """First fit on the nodes that exist, are on their way or have been bought. The nodes of groups that only
+    observe are left out, as they will never come."""
     real = (row for row, number in market.bought.items() if not market.offers[number].census.only_observes)
-    bought = np.fromiter(real, np.int64)
-    return np.concatenate([market.simulation.destinations(upcoming=True), bought])
+    rows = np.concatenate([market.simulation.destinations(upcoming=True), np.fromiter(real, np.int64)])
+    for batch in (batch for batch in batches if batch.left):
+        market.board.place(batch, rows)
 
 
 def _followers(batches: Sequence[Batch]) -> Mapping[Batch, list[Batch]]:
@@ -169,8 +170,7 @@ def _twins(problem: Problem, pattern: Pattern) -> Numbers:
 
 def _seat(market: Market, batches: Sequence[Batch], seats: Seats, even: set[Batch]) -> None:
     board, existing = market.board, market.simulation.destinations(upcoming=True)
-    for batch in (batch for batch in batches if batch in even):
-        board.place(batch, all_rows(market))
+    place_anywhere(market, (batch for batch in batches if batch in even))
     for batch in (batch for batch in batches if batch.left):
         rows, most = (np.array(list(each), np.int64) for each in (seats[batch].keys(), seats[batch].values()))
         if batch.need.rules:
@@ -201,7 +201,7 @@ def _buy_singly(market: Market, batch: Batch, followers: Sequence[Batch], prices
         for other, share in shares.items():
             board.place(other, new, limit=share * placed)
         if need.rules and not shares:
-            board.place(batch, all_rows(market))
+            place_anywhere(market, [batch])
 
 
 def _fitting_together(market: Market, batch: Batch, shares: Mapping[Batch, int]) -> Numbers:

@@ -121,7 +121,7 @@ class Outcome:
 
     def _obstacle(self, batch: Batch, census: Census) -> str | None:
         market = self._market
-        offers = [offer for offer in market.simulation.offers if offer.census is census]
+        offers = market.simulation.offers_of[census]
         if batch.need.problem:
             return f"cannot help: the pod {batch.need.problem}"
         if not offers:

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from trimtab_core.kube.labels import fixed_labels
 from trimtab_core.kube.placement import PodTerm
-from trimtab_core.selectors import Operator, Selector
+from trimtab_core.selectors import Selector
 from trimtab_scaler.nodes.objects import PlacedPod
 from trimtab_scaler.nodes.scheduling.rooms import Numbers
 from trimtab_scaler.nodes.scheduling.traits import HostPort, Traits, traits_of_all
@@ -16,6 +17,8 @@ from trimtab_scaler.nodes.scheduling.volumes import SharedClaim, Storage
 
 _PeerKey = tuple[str, tuple[tuple[str, str], ...], Traits, bool, frozenset[SharedClaim]]
 _NO_CLAIMS: frozenset[SharedClaim] = frozenset()
+_Labels = Iterable[tuple[str, str]]
+_ANYWHERE = "anywhere"
 _MOST_COUNTED = 256
 
 
@@ -121,25 +124,25 @@ class Peers:
         return self._tallies[peers]
 
     def selected(self, namespaces: Iterable[str], selector: Selector) -> frozenset[Peer]:
-        exact = [r for r in selector.requirements if r.operator is Operator.IN and len(r.values) == 1]
         found: list[Peer] = []
         for namespace in namespaces:
-            entries: list[Hashable] = [namespace, *((namespace, r.key, r.values[0]) for r in exact)]
-            fewest = min((self._index.get(entry, []) for entry in entries), key=len)
-            found += [peer for peer in fewest if selector.matches(peer.labels)]
+            entries = [namespace, *((namespace, *label) for label in fixed_labels(selector))]
+            found += [peer for peer in _fewest(self._index, entries) if selector.matches(peer.labels)]
         return frozenset(found)
 
     def named_by(self, term: PodTerm, own_namespace: str) -> frozenset[Peer]:
         if term.label_selector is None:
             return frozenset()
-        namespaces = set(term.namespaces)
-        if term.namespace_selector is not None:
-            wanted = term.namespace_selector.selector()
-            known = (entry for entry in self._index if isinstance(entry, str))
-            namespaces.update(name for name in known if wanted.matches(self._namespaces.get(name, {})))
-        elif not namespaces:
-            namespaces = {own_namespace}
-        return self.selected(namespaces, term.label_selector.selector())
+        selector = term.label_selector.selector()
+        if term.namespace_selector is None:
+            return self.selected(term.namespaces or [own_namespace], selector)
+        wanted = term.namespace_selector.selector()
+        entries = [_ANYWHERE, *_cluster_entries(fixed_labels(selector), fixed_labels(wanted))]
+        return self.selected(term.namespaces, selector).union(
+            peer
+            for peer in _fewest(self._cluster_index, entries)
+            if selector.matches(peer.labels) and wanted.matches(self._namespaces.get(peer.namespace, {}))
+        )
 
     def shunned_by(self, peer: Peer) -> Mapping[str, set[Peer]]:
         """By topology key, those that it may not be with. Anti-affinity binds both sides alike."""
@@ -161,6 +164,16 @@ class Peers:
         return peer
 
     @cached_property
+    def _cluster_index(self) -> Mapping[Hashable, list[Peer]]:
+        """By their own labels and their namespace's, for the terms that select namespaces."""
+        index: dict[Hashable, list[Peer]] = defaultdict(list)
+        for peer in self._all.values():
+            of_namespace = self._namespaces.get(peer.namespace, {})
+            for entry in (_ANYWHERE, *_cluster_entries(peer.labels.items(), of_namespace.items())):
+                index[entry].append(peer)
+        return index
+
+    @cached_property
     def _shunned(self) -> Mapping[Peer, Mapping[str, set[Peer]]]:
         shunned: dict[Peer, dict[str, set[Peer]]] = defaultdict(lambda: defaultdict(set))
         for peer in self._all.values():
@@ -177,3 +190,12 @@ class Peers:
             for port in peer.traits.ports:
                 ports[port.port].append((port, peer))
         return ports
+
+
+def _cluster_entries(of_pod: _Labels, of_namespace: _Labels) -> list[Hashable]:
+    return [*(("pod", *label) for label in of_pod), *(("namespace", *label) for label in of_namespace)]
+
+
+def _fewest(index: Mapping[Hashable, list[Peer]], entries: Iterable[Hashable]) -> list[Peer]:
+    """A match is under every one of the entries, so the shortest list will do."""
+    return min((index.get(entry, []) for entry in entries), key=len)
