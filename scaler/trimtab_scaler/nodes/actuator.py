@@ -76,7 +76,7 @@ class Actuator:
                 else:
                     log.info("the plan is out of date", node_group=group.name, error=str(error))
 
-    async def release(self, nodes: Sequence[Node]) -> None:
+    async def unmark(self, nodes: Sequence[Node]) -> None:
         """Lifts the taints of nodes that are in no group. One that fails holds up no other."""
         for node in nodes:
             try:

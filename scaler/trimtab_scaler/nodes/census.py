@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from trimtab_core.mode import Mode
 from trimtab_core.times import format_time, parse_duration
+from trimtab_scaler.nodes.back_offs import is_backed_off
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.launches import UNFILLED, Launches, follow_launches
 from trimtab_scaler.nodes.markers import is_up
-from trimtab_scaler.nodes.new_node import Forecast, foresee
+from trimtab_scaler.nodes.new_node import NewNodes, foresee
 from trimtab_scaler.nodes.objects import Node
-from trimtab_scaler.nodes.outcomes import is_backed_off
 from trimtab_scaler.nodes.state import ABLE_TO_GROW, ABLE_TO_SHRINK, Group, Policy
 from trimtab_scaler.providers.protocol import (
     CapacityType,
@@ -39,7 +39,7 @@ class Census:
     members: Sequence[Node]
     """Nodes whose machines the provider lists and is not deleting."""
     launches: Launches
-    forecast: Forecast
+    new_nodes: NewNodes
     now: float
     is_cluster_unhealthy: bool
 
@@ -53,7 +53,7 @@ class Census:
 
     @property
     def upcoming(self) -> int:
-        return self.launches.upcoming + len(self.forecast.starting)
+        return self.launches.upcoming + len(self.new_nodes.starting)
 
     @property
     def min_size(self) -> int:
@@ -176,11 +176,11 @@ def take_censuses(groups: Sequence[Group], cluster: Cluster, policy: Policy, now
         members = [node for node, _ in joined]
         current = [node for node, instance in joined if not instance.outdated]
         template = cloud.template or NodeTemplate()
-        forecast = foresee(group.spec.template, template, group.status.learnt, current, young, cluster)
-        if not forecast.rooms:  # an outdated node is a better guess than none
-            forecast = foresee(group.spec.template, template, None, members, young, cluster)
-        launches = follow_launches(group, cloud, forecast.duds, last_stranger_at, cluster, policy, now)
-        censuses.append(Census(group, cloud, members, launches, forecast, now, is_unhealthy))
+        new_nodes = foresee(group.spec.template, template, group.status.learnt, current, young, cluster)
+        if not new_nodes.rooms:  # an outdated node is a better guess than none
+            new_nodes = foresee(group.spec.template, template, None, members, young, cluster)
+        launches = follow_launches(group, cloud, new_nodes.duds, last_stranger_at, cluster, policy, now)
+        censuses.append(Census(group, cloud, members, launches, new_nodes, now, is_unhealthy))
     return censuses
 
 

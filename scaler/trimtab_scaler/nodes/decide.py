@@ -98,7 +98,7 @@ def _plan_group(
 ) -> GroupPlan:
     launches, now = census.launches, work.now
     removals = [removal for removal in work.removals.values() if removal.census is census]
-    if not census.forecast.rooms and census.growth.holds and census.size < census.min_size:
+    if not census.new_nodes.rooms and census.growth.holds and census.size < census.min_size:
         growth = _Growth(min(census.min_size - census.size, census.headroom), _reason(pods=0))
     launch, awaited = launches.launch, launches.awaited
     reason = "again, as the last request may not have arrived"

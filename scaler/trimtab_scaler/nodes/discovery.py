@@ -44,9 +44,8 @@ async def discover(provider: str, clouds: Clouds, groups: WatchCache[Stored], wr
         requests.append(Request("POST", NODE_GROUPS.path(), body))
     for key in known.keys() - found.keys():
         metadata = known[key].metadata
-        if (
-            DISCOVERED in metadata.labels and metadata.generation == 1
-        ):  # one that a person has edited is theirs
+        # One that a person has edited is theirs.
+        if DISCOVERED in metadata.labels and metadata.generation == 1:
             options = {"preconditions": {"uid": metadata.uid, "resourceVersion": metadata.resource_version}}
             requests.append(Request("DELETE", NODE_GROUPS.path(name=metadata.name), options))
     failure = None

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from trimtab_core.times import format_duration, to_datetime
+from trimtab_scaler.nodes.back_offs import FORGET_SECONDS, backed_off, is_backed_off, remembered
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.markers import LISTING_LAG_SECONDS
 from trimtab_scaler.nodes.objects import Node
-from trimtab_scaler.nodes.outcomes import backed_off, is_backed_off, remembered
 from trimtab_scaler.nodes.state import Group, Policy
 from trimtab_scaler.providers.protocol import GroupState, Instance, InstanceState
 from trimtab_scaler.resources.node_group import (
@@ -22,7 +22,6 @@ from trimtab_scaler.resources.node_group import (
 
 UNFILLED = "(no instance yet)"
 _CLOCK_SLACK_SECONDS = 60
-FORGET_SECONDS = 3 * 3600
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,9 @@ from trimtab_core.clock import Clock
 from trimtab_core.kube.cache import WatchCache
 from trimtab_core.mode import Mode
 from trimtab_core.serving.exposition import Family, Series, labels
+from trimtab_scaler.nodes.back_offs import is_backed_off
 from trimtab_scaler.nodes.markers import is_up
 from trimtab_scaler.nodes.objects import Node, PlacedPod
-from trimtab_scaler.nodes.outcomes import is_backed_off
 from trimtab_scaler.nodes.records import Record
 from trimtab_scaler.nodes.state import Group, Plan
 from trimtab_scaler.providers.protocol import InstanceState

@@ -71,10 +71,8 @@ class Mirror:
     async def _catch_up(self) -> None:
         if not self._worker.is_running:
             await self._worker.call(Planner.warm_up)
-            self._changed, self._memory_sent = (
-                [set(map(key_of, cache.values())) for cache in self.caches],
-                None,
-            )
+            self._changed = [set(map(key_of, cache.values())) for cache in self.caches]
+            self._memory_sent = None
         # Pods follow nodes. Were they the older, a node could look empty that is not.
         for number, cache in enumerate(self.caches):
             keys, self._changed[number] = list(self._changed[number]), set()

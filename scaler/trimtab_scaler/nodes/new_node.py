@@ -28,9 +28,9 @@ _DRIVER_ZONES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Forecast:
+class NewNodes:
     rooms: Sequence[Room]
-    """A new node in each of the group's zones. None if its size is unknown."""
+    """A new node in each of the group's zones. Empty if its size is unknown."""
     starting: frozenset[str]
     """Members that cannot take all of their pods yet."""
     learnt: LearntStatus | None
@@ -51,7 +51,7 @@ def foresee(
     members: Sequence[Node],
     young: Collection[str],
     cluster: Cluster,
-) -> Forecast:
+) -> NewNodes:
     """Drivers and agents lift taints and add devices or labels after a node is Ready. If such a node counted
     as arrived, the pod that waits for it would buy another, and another."""
     learnt = learnt if learnt and learnt.revision == described.revision else None
@@ -74,12 +74,12 @@ def foresee(
         room, learnt = _from_members(samples, cluster)
         learnt = learnt.model_copy(update={"revision": described.revision})
     if room is None:
-        return Forecast((), starting, learnt, duds)
+        return NewNodes((), starting, learnt, duds)
     zones = described.zones or sorted(
         {n.metadata.labels[ZONE_LABEL] for n in samples if ZONE_LABEL in n.metadata.labels}
     )
     rooms = [_in_zone(room, zone) for zone in zones or [room.labels.get(ZONE_LABEL, "")]]
-    return Forecast(list(_with_daemons(rooms, cluster)), starting, learnt, duds)
+    return NewNodes(list(_with_daemons(rooms, cluster)), starting, learnt, duds)
 
 
 def _flaw(node: Node, template: Room | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 
 from trimtab_core.clock import Clock
@@ -74,14 +75,14 @@ class Observer:
 
     def permitted(self, record: Record, plan: GroupPlan) -> GroupPlan:
         """Without the calls that have just failed, or that the cloud has asked us to hold."""
-        calls = {
-            "grow": ("launch", None),
-            "delete": ("delete", ()),
-            "discard": ("discard", ()),
-            "cancel": ("cancel", 0),
-        }
-        held = dict(blank for kind, blank in calls.items() if not self.clouds.may(record.address, kind))
-        return replace(plan, **held)  # type: ignore[arg-type]
+        may = partial(self.clouds.may, record.address)
+        return replace(
+            plan,
+            launch=plan.launch if may("grow") else None,
+            delete=plan.delete if may("delete") else (),
+            discard=plan.discard if may("discard") else (),
+            cancel=plan.cancel if may("cancel") else 0,
+        )
 
     async def confirm(self, record: Record, group: Group, plan: GroupPlan, started: float) -> bool:
         """Whether a fresh listing bears the plan out. If it differs, it also brings on the next pass."""

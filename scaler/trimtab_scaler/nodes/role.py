@@ -171,7 +171,7 @@ class NodesRole:
         await asyncio.gather(*(self._apply(record, group, plan, started) for record, group in idle))
         for pod, message in plan.unhelped:
             self._leadership.events.warning(PODS, pod, "NotTriggerScaleUp", message)
-        await self._actuator.release(plan.unmark)
+        await self._actuator.unmark(plan.unmark)
         is_quiet = not any(
             each.acts or each.status.removals or each.status.upcoming_nodes for each in plan.groups.values()
         )

@@ -59,7 +59,7 @@ class Simulation:
         self.offers_of: dict[Census, list[Offer]] = {census: [] for census in censuses}
         for census in censuses:
             zones = Counter(node.metadata.labels.get(ZONE_LABEL) for node in census.members if is_up(node))
-            for room in census.forecast.rooms:
+            for room in census.new_nodes.rooms:
                 self.offers_of[census].append(
                     Offer(census, room, len(rooms), zones[room.labels.get(ZONE_LABEL)])
                 )
@@ -84,10 +84,10 @@ class Simulation:
         self.utilization = self._utilization()
         is_open = (row for row, node in enumerate(self.nodes) if is_up(node) and not node.spec.unschedulable)
         self._open = np.array(sorted(is_open, key=lambda row: -self.utilization[row]), np.int64)
-        self.expect({row: offer for census in censuses for row, offer in self._on_their_way(census)})
+        self.set_upcoming({row: offer for census in censuses for row, offer in self._on_their_way(census)})
 
-    def expect(self, upcoming: Mapping[int, Offer]) -> None:
-        """Sets the rows of the nodes on their way."""
+    def set_upcoming(self, upcoming: Mapping[int, Offer]) -> None:
+        """The nodes on their way, by row."""
         self.upcoming = upcoming
         self._upcoming_rows = np.array(list(upcoming), np.int64)
 

@@ -46,7 +46,7 @@ def time_launches(census: Census, new: LaunchStatus | None, policy: Policy) -> S
 
 
 def _usable(census: Census) -> int:
-    return sum(is_up(node) and node.name not in census.forecast.starting for node in census.members)
+    return sum(is_up(node) and node.name not in census.new_nodes.starting for node in census.members)
 
 
 def _typical(seconds: Sequence[int]) -> int | None:

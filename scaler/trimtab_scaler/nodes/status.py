@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from trimtab_core.times import to_datetime
+from trimtab_scaler.nodes.back_offs import FORGET_SECONDS, remembered
 from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.growing.ahead import Guests, in_words
-from trimtab_scaler.nodes.launches import FORGET_SECONDS
 from trimtab_scaler.nodes.markers import is_up
-from trimtab_scaler.nodes.outcomes import remembered
 from trimtab_scaler.nodes.shrinking.consolidation import back_off_of
 from trimtab_scaler.nodes.shrinking.proceedings import Proceedings, Removal
 from trimtab_scaler.nodes.start_up import time_launches
@@ -76,7 +75,7 @@ def build_status(
         expected=work.ahead.statuses(census),
         start_up=time_launches(census, launch if launched else None, work.policy),
         template=TemplateStatus.model_validate(template, from_attributes=True) if template else None,
-        learnt=census.forecast.learnt,
+        learnt=census.new_nodes.learnt,
         conditions=stamp(findings, group.status.conditions, group.generation, work.now),
     )
 

@@ -8,7 +8,8 @@ from tests.harness.clusters import NOW, cluster, group, in_cloud, launches, node
 from tests.harness.paper import Paper
 from trimtab.providers import Instance, InstanceState, LaunchFailure, NodeTemplate
 from trimtab_core.times import format_time
-from trimtab_scaler.nodes.outcomes import backed_off, launch_accepted, launch_refused
+from trimtab_scaler.nodes.back_offs import backed_off
+from trimtab_scaler.nodes.outcomes import launch_accepted, launch_refused
 from trimtab_scaler.nodes.state import Policy
 from trimtab_scaler.resources.conditions import Finding
 

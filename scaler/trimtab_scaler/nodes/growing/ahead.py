@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from trimtab_core.kube.objects import Key
 from trimtab_core.times import format_time, to_datetime
 from trimtab_core.words import counted
+from trimtab_scaler.nodes.back_offs import is_backed_off
 from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.cluster import Cluster
 from trimtab_scaler.nodes.growing.expected import Arrival, expected_arrivals
 from trimtab_scaler.nodes.growing.market import Market
 from trimtab_scaler.nodes.growing.purchase import buy, place_anywhere
 from trimtab_scaler.nodes.growing.upcoming import seat
-from trimtab_scaler.nodes.outcomes import is_backed_off
 from trimtab_scaler.nodes.scheduling.board import Batch
 from trimtab_scaler.nodes.simulation import Simulation
 from trimtab_scaler.nodes.start_up import lead_seconds

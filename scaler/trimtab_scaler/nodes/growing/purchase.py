@@ -1,7 +1,8 @@
 """Buying nodes for the pods that the present ones cannot take.
 
-The optimiser proposes the cheapest mix, the board tries the pods on it, and whatever it turns away gets nodes
-one at a time.
+1. Pods that must share a node are beyond the optimiser, so they get theirs one at a time.
+2. For the rest, the optimiser proposes the cheapest mix, and the board tries the pods on it.
+3. Whatever the board turns away gets further nodes, one at a time.
 """
 
 import math
@@ -32,6 +33,8 @@ Seats = dict[Batch, dict[int, int]]
 
 
 class _Start(NamedTuple):
+    """The board and the market as `buy` found them."""
+
     checkpoint: int
     moves: int
     kept: frozenset[int]
@@ -44,28 +47,46 @@ def buy(market: Market, waiting: Sequence[Batch]) -> None:
     if not batches:
         return
     start = _Start(board.checkpoint(), len(board.moves), frozenset(market.bought))
-    prices, followers = market.prices(batches), _followers(batches)
-    tied = set(followers).union(*followers.values())
-    for batch in (batch for batch in batches if batch in tied):
-        _buy_singly(market, batch, followers.get(batch, []), prices)
-
+    prices = market.prices(batches)
+    tied = _buy_for_tied(market, batches, prices)
     free = [batch for batch in batches if batch.left and batch not in tied]
     if tied:
         place_anywhere(market, free)
-    even = spreading_evenly(market, free)
-    seats = _buy_mix(market, demands_of(market, [b for b in free if b.left], even, prices), prices)
-    _seat(market, free, seats, even)
+    _buy_for_free(market, free, prices)
+    _top_up(market, batches, prices, start, came_singly=bool(tied))
 
-    is_unsure, has_spreads = bool(tied), any(isinstance(r, Spread) for b in batches for r in b.need.rules)
+
+def _buy_for_tied(market: Market, batches: Sequence[Batch], prices: np.ndarray) -> set[Batch]:
+    """Gives the batches that take part in an affinity over nodes."""
+    followers = _followers(batches)
+    tied = set(followers).union(*followers.values())
+    for batch in (batch for batch in batches if batch in tied):
+        _buy_singly(market, batch, followers.get(batch, []), prices)
+    return tied
+
+
+def _buy_for_free(market: Market, batches: Sequence[Batch], prices: np.ndarray) -> None:
+    even = spreading_evenly(market, batches)
+    seats = _buy_mix(market, demands_of(market, [b for b in batches if b.left], even, prices), prices)
+    _seat(market, batches, seats, even)
+
+
+def _top_up(
+    market: Market, batches: Sequence[Batch], prices: np.ndarray, start: _Start, *, came_singly: bool
+) -> None:
+    """Each new node is a domain, and may tighten a spread that was met before it was bought. So after nodes
+    that came singly, the pods are seated again, and those that lose their place need another round."""
+    board = market.board
+    has_spreads = any(isinstance(rule, Spread) for batch in batches for rule in batch.need.rules)
     for _ in range(_MOST_TOP_UPS):
         _drop_empty(market, start)
         size = board.size
         for batch in (batch for batch in batches if batch.left):
             place_anywhere(market, [batch])
             _buy_singly(market, batch, [], prices)
-        if not has_spreads or (board.size == size and not is_unsure):
+        if not (has_spreads and (came_singly or board.size != size)):
             break
-        is_unsure = False
+        came_singly = False
         _seat_again(market, start)
     _drop_empty(market, start)
 
@@ -76,8 +97,7 @@ def _drop_empty(market: Market, start: _Start) -> None:
 
 
 def _seat_again(market: Market, start: _Start) -> None:
-    """With all the new nodes there from the start. Each is a domain, and may tighten a spread that was met
-    before it was bought."""
+    """With all the new nodes there from the start, and each pod where it was if it still may be."""
     board = market.board
     moves = board.moves[start.moves :]
     numbers = {row: number for row, number in market.bought.items() if row not in start.kept}

@@ -37,7 +37,7 @@ def seat(simulation: Simulation, waiting: Sequence[Batch]) -> None:
     while market.take_rarest(np.arange(len(market.offers))) is not None:
         pass
     claimed = {row: offer for row, offer in simulation.upcoming.items() if row not in unclaimed}
-    simulation.expect(claimed | {row: market.offers[number] for row, number in market.bought.items()})
+    simulation.set_upcoming(claimed | {row: market.offers[number] for row, number in market.bought.items()})
 
 
 def missing_their_zone(simulation: Simulation, expected: Sequence[Batch]) -> set[Census]:
@@ -50,13 +50,13 @@ def missing_their_zone(simulation: Simulation, expected: Sequence[Batch]) -> set
     board.roll_back(checkpoint)
     found = set()
     for census in simulation.censuses:
-        zones, newest = len(census.forecast.rooms), simulation.now - simulation.policy.provision_seconds
+        zones, newest = len(census.new_nodes.rooms), simulation.now - simulation.policy.provision_seconds
         if zones < 2 or census.size < census.min_size:
             continue
         young = [
             n.name
             for n in census.members
-            if n.metadata.created_at > newest and n.name not in census.forecast.starting
+            if n.metadata.created_at > newest and n.name not in census.new_nodes.starting
         ]
         useful = [bool(received[simulation.rows[name]]) or cluster.is_occupied(name) for name in young]
         useful += [

@@ -46,13 +46,13 @@ def traits_of_all(pods: Sequence[PlacedPod]) -> list[Traits]:
     if len(_known) >= _REMEMBERED:
         _known.clear()
         _last_seen.clear()
-    found = [_last_seen.get(id(pod)) or (pod, traits_of(pod)) for pod in pods]
+    found = [_last_seen.get(id(pod)) or (pod, _traits_of(pod)) for pod in pods]
     _last_seen.clear()
     _last_seen.update(zip(map(id, pods), found, strict=True))
     return [traits for _, traits in found]
 
 
-def traits_of(pod: PlacedPod) -> Traits:
+def _traits_of(pod: PlacedPod) -> Traits:
     spec, affinity = pod.spec, pod.spec.affinity
     # Each of a DaemonSet's pods has an affinity for its own node, and none is ever placed.
     pinned = affinity.node_affinity.required is not None and pod.follows_its_node

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trimtab_core.words import counted
+from trimtab_scaler.nodes.back_offs import doubled, is_backed_off, remembered
 from trimtab_scaler.nodes.census import Census
 from trimtab_scaler.nodes.growing.market import Market
 from trimtab_scaler.nodes.growing.purchase import buy
 from trimtab_scaler.nodes.objects import Node
-from trimtab_scaler.nodes.outcomes import doubled, is_backed_off, remembered
 from trimtab_scaler.nodes.shrinking.costs import is_priced
 from trimtab_scaler.nodes.shrinking.proceedings import Proceedings
 from trimtab_scaler.nodes.shrinking.selection import BUSY, NO_ROOM

@@ -75,7 +75,7 @@ def _next_step(work: Proceedings, removal: Removal, pods: Sequence[PlacedPod], i
         return _evict(work, removal, pods)
     if recovering := work.surges.recovering(removal.floors):
         return Step(f"it is empty, and waits for the evicted pod of {recovering[0].title} to be ready again")
-    if phase is RemovalPhase.DRAINING and (step := _last_rites(work, removal, idle)):
+    if phase is RemovalPhase.DRAINING and (step := _before_deletion(work, removal, idle)):
         return step
     # A deletion lowers the target size, and would blur what a launch has done.
     if is_growing:
@@ -108,7 +108,7 @@ def _evict(work: Proceedings, removal: Removal, pods: Sequence[PlacedPod]) -> St
     return Step(obstacle or f"waiting for {next(pod.title for pod in pods if not pod.is_alive)} to end")
 
 
-def _last_rites(work: Proceedings, removal: Removal, idle: float) -> Step | None:
+def _before_deletion(work: Proceedings, removal: Removal, idle: float) -> Step | None:
     """DaemonSet pods go last and at best effort, so that they can flush what the others left."""
     wanted = ("true",) if removal.status.cause is RemovalCause.EMPTY else ("true", "")
     daemons = [

@@ -28,7 +28,7 @@ from trimtab_scaler.resources.node_group import (
     RemovalStatus,
 )
 
-RESEND_SECONDS = 15
+_RESEND_SECONDS = 15
 """After which a deletion that the provider does not show is asked for again."""
 
 
@@ -51,7 +51,7 @@ class Removal:
         return (
             self.status.phase is RemovalPhase.DELETING
             and not self.is_ending
-            and now - self.status.progressed.timestamp() < RESEND_SECONDS
+            and now - self.status.progressed.timestamp() < _RESEND_SECONDS
             and doomed_at(self.node, now) is not None
         )
 

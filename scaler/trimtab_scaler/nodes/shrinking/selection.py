@@ -69,7 +69,7 @@ def _is_candidate(work: Proceedings, census: Census, node: Node) -> bool:
         work.rule(node, previous.reason, previous.message, kept_until=previous.kept_until.timestamp())
     elif reason := work.why_protected(node):
         work.rule(node, "Protected", reason)
-    elif node.name in census.forecast.starting:
+    elif node.name in census.new_nodes.starting:
         work.rule(node, "Starting", "it has joined, but cannot take all of its pods yet")
     elif guests := work.ahead.held.get(node.name):
         work.rule(node, "Expected", f"its room is kept for {in_words(guests)}")

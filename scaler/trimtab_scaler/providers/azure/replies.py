@@ -14,10 +14,6 @@ class Page(_Reply, frozen=True):
     next_link: str | None = None
 
 
-class Reference(_Reply, frozen=True):
-    id: str = ""
-
-
 class Problem(_Reply, frozen=True):
     code: str = ""
     message: str = ""
@@ -55,6 +51,8 @@ class InstanceView(_Reply, frozen=True):
 
 
 class Image(_Reply, frozen=True):
+    """All of it goes into the template's revision."""
+
     id: str = ""
     publisher: str = ""
     offer: str = ""
@@ -170,7 +168,6 @@ class MachineProperties(_Reply, frozen=True):
     storage_profile: Storage = Storage()
     latest_model_applied: bool | None = None
     protection_policy: Protection = Protection()
-    virtual_machine_scale_set: Reference = Reference()
 
 
 class Machine(_Reply, frozen=True):
