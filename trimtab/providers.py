@@ -6,7 +6,7 @@ A provider is a package that names a `Connect` function in the entry-point group
 
 from typing import TYPE_CHECKING
 
-from trimtab_scaler.providers.conformance_rig import Fault, Rig, Truth
+from trimtab_scaler.providers.conformance.rig import Fault, Rig, Truth
 from trimtab_scaler.providers.protocol import (
     CapacityType,
     CloudProvider,
@@ -24,7 +24,7 @@ from trimtab_scaler.providers.protocol import (
 )
 
 if TYPE_CHECKING:
-    from trimtab_scaler.providers.conformance import ProviderConformance as ProviderConformance
+    from trimtab_scaler.providers.conformance.suite import ProviderConformance as ProviderConformance
 
 __all__ = [
     "CapacityType",
@@ -56,8 +56,10 @@ def __getattr__(name: str) -> object:
             "the suite needs pytest. In trimtab's source: pip install '.[conformance]'"
         ) from None
     # Without this, a failed assertion in the suite would show none of its values.
-    pytest.register_assert_rewrite("trimtab_scaler.providers.conformance")
-    from trimtab_scaler.providers.conformance import ProviderConformance
+    pytest.register_assert_rewrite(
+        "trimtab_scaler.providers.conformance.suite", "trimtab_scaler.providers.conformance.steps"
+    )
+    from trimtab_scaler.providers.conformance.suite import ProviderConformance
 
     globals()[name] = ProviderConformance
     return ProviderConformance

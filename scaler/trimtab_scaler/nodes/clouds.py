@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Set
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import structlog
@@ -10,6 +11,7 @@ import structlog
 from trimtab_core.backoff import Backoff
 from trimtab_core.clock import Clock
 from trimtab_core.kube.writer import NotLeading
+from trimtab_scaler.providers.answers import checked_state
 from trimtab_scaler.providers.protocol import CloudProvider, GroupState, ProviderError, Refused, Throttled
 
 T = TypeVar("T")
@@ -120,7 +122,7 @@ class Clouds:
             await asyncio.sleep(0)
         started, before = self._clock.monotonic(), (listing.state, listing.error)
         try:
-            listing.state = await self.call(address.provider, lambda cloud: cloud.describe(address.id))
+            listing.state = await self.call(address.provider, partial(_describe, address.id))
             listing.error = ""
             listing.failures.pop("describe", None)
         except ProviderError as error:
@@ -132,3 +134,7 @@ class Clouds:
         listing.asked_at = self._clock.monotonic() if started > listing.changed_at else started
         if before != (listing.state, listing.error):
             self._on_news()
+
+
+async def _describe(group: str, cloud: CloudProvider) -> GroupState:
+    return checked_state(await cloud.describe(group))

@@ -14,14 +14,15 @@ from trimtab_core.errors import TrimtabError
 
 
 class ProviderError(TrimtabError):
-    """The call failed, and may or may not have taken effect. It will be made again with the same arguments.
+    """The call failed, and may or may not have taken effect. It is made again while it is still wanted.
 
     The message reaches status and events, so it must hold no secret.
     """
 
 
 class Throttled(ProviderError):
-    """The cloud asks for fewer calls. The group is left alone for `retry_after` seconds."""
+    """The cloud asks for fewer calls. That call is not made again for the group for `retry_after`
+    seconds, or 15 minutes if that is less."""
 
     def __init__(self, message: str, retry_after: float = 10.0) -> None:
         super().__init__(message)
@@ -29,7 +30,9 @@ class Throttled(ProviderError):
 
 
 class Refused(ProviderError):
-    """The cloud said no for good: a stock-out, a quota, a limit, an upgrade. The call is not repeated.
+    """The cloud said no for good: a stock-out, a quota, a limit, an upgrade.
+
+    The launch or the node's removal is given up. Any other call is made again, up to a minute apart.
 
     From `delete`, it promises that the machines are not ending. From `grow`, some of the machines may have
     been added, and `describe` shows those.
@@ -105,7 +108,8 @@ class GroupState:
     failure: LaunchFailure | None = None
     """The latest launch that failed after `grow` returned, and left no `FAILED` instance to show for it."""
     upgrade: str = ""
-    """While the cloud is replacing the group's machines, what it is doing. No node is removed meanwhile."""
+    """While the cloud is replacing the group's machines, what it is doing. Meanwhile no machine is deleted,
+    and nothing is cancelled."""
     removal_hazard: str = ""
     """Says why removing one machine could make the cloud end another, and how to stop that. No node is
     removed."""
@@ -116,7 +120,7 @@ class GroupState:
 
 
 class CloudProvider(Protocol):
-    """Any call may be cancelled, or repeated by another process after a crash."""
+    """Any call may be cancelled, as it is after 20 seconds, or repeated by another process after a crash."""
 
     async def discover(self) -> Sequence[str]:
         """The groups that are marked for autoscaling. Each ends in its own name, after a `/` if it has

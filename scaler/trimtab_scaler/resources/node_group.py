@@ -32,6 +32,7 @@ MAX_REMOVALS = 100
 MAX_WAITING = 50
 MAX_EXPECTED = 50
 MAX_START_UPS = 10
+MAX_TEMPLATE_ENTRIES = 256
 
 
 class TaintSpec(Spec):
@@ -292,9 +293,9 @@ class TemplateStatus(Status):
     """A new node's room for pods, by resource."""
     labels: dict[str, str] = {}
     """Those of a new node."""
-    taints: tuple[TaintStatus, ...] = Field((), max_length=256)
+    taints: tuple[TaintStatus, ...] = Field((), max_length=MAX_TEMPLATE_ENTRIES)
     """Those of a new node."""
-    zones: tuple[str, ...] = Field((), max_length=256)
+    zones: tuple[str, ...] = Field((), max_length=MAX_TEMPLATE_ENTRIES)
     """Where a new node may start."""
     revision: str = ""
     """It changes whenever new machines may differ from earlier ones."""

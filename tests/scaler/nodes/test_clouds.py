@@ -1,19 +1,32 @@
 """When a provider is asked again, and which of its answers may be acted on."""
 
 import asyncio
+import pickle
 from contextlib import suppress
+from types import MappingProxyType
 
 import pytest
 
-from trimtab.providers import GroupState, ProviderError, Refused, Throttled
+from trimtab.providers import (
+    GroupState,
+    Instance,
+    InstanceState,
+    NodeTemplate,
+    ProviderError,
+    Refused,
+    Taint,
+    Throttled,
+)
 from trimtab_scaler.nodes.clouds import Address, Clouds
 
 GROUP = Address("cloud", "a")
 
 
 class Cloud:
+    state = GroupState(0, [])
+
     async def describe(self, _group):
-        return GroupState(0, [])
+        return self.state
 
 
 @pytest.fixture
@@ -51,3 +64,42 @@ async def test_a_change_outdates_the_listing_of_a_group_that_was_made_again_mean
     landed.set()
     await growing
     assert not clouds.is_fresh(listing, 60)
+
+
+async def described_as(state, clouds, clock):
+    clouds.providers["cloud"].state = state
+    await clock.advance(1)
+    listing = clouds.listing(GROUP, 0)
+    await listing.asking
+    return listing
+
+
+def templated(**fields):
+    return GroupState(0, [], NodeTemplate(**fields))
+
+
+UNUSABLE = {
+    "Expected `object`, got `null`": None,
+    "Expected `int`, got `str` - at `$.target_size`": GroupState("2", []),
+    "target_size is -1": GroupState(-1, []),
+    "at `$.instances[0].id`": GroupState(1, [Instance(None, InstanceState.STARTING)]),
+    "Invalid enum value 'up'": GroupState(1, [Instance("m", "up")]),
+    "generator": GroupState(0, (each for each in ())),
+    "template.allocatable memory: '16GB' is not a quantity": templated(allocatable={"memory": "16GB"}),
+    "257 taints": templated(taints=[Taint(f"t{number}", "NoSchedule") for number in range(257)]),
+}
+
+
+@pytest.mark.parametrize("words", UNUSABLE)
+async def test_an_answer_that_would_stop_or_mislead_the_plan_is_its_own_groups_fault(clouds, clock, words):
+    listing = await described_as(UNUSABLE[words], clouds, clock)
+    assert words in listing.error
+    assert listing.state == GroupState(0, [])
+
+
+async def test_any_mapping_and_a_state_as_text_will_do(clouds, clock):
+    template = NodeTemplate(MappingProxyType({"cpu": "4"}))
+    listing = await described_as(GroupState(0, (Instance("m", "Deleting"),), template), clouds, clock)
+    sent = pickle.loads(pickle.dumps(listing.state))
+    assert sent.instances[0].state is InstanceState.DELETING
+    assert sent.template.allocatable == {"cpu": "4"}

@@ -71,6 +71,7 @@ async def cancel_after_an_unguarded_reading(self, group, count):
 
 
 async def write_without_asking(self, group, action, **body):
+    self._session.trace_configs.clear()
     await self._request("POST", f"/pools/{group}/{action}", json=body)
 
 
