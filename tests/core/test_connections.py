@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import gzip
+import random
 import ssl
 import tracemalloc
 from contextlib import AsyncExitStack, suppress
@@ -106,6 +107,31 @@ async def test_a_request_is_taken_or_refused(port, name):
     assert await port.status() == 200
 
 
+def damaged_requests(count):
+    clean = (
+        GET + b"Connection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+        b"GET http://a:80/b?c=d HTTP/1.1\r\nHost: a\r\n\r\n",
+        sized(b"hello"),
+        CHUNKED + b"5\r\nhello\r\n0\r\n\r\n",
+    )
+    chance, stray = random.Random(1), b"\xff|[|%|:|\r\n|\0|9999|//|@| |".split(b"|")
+    for _ in range(count):
+        data = bytearray(b"".join(chance.choices(clean, k=chance.randint(1, 2))))
+        at = chance.randrange(len(data))
+        data[at : at + chance.randrange(2)] = chance.choice(stray)
+        yield data[: len(data) - chance.randrange(3)]
+
+
+async def test_no_damaged_request_is_logged_or_keeps_its_place(port):
+    await port.open(connections=10)
+    for data in damaged_requests(200):
+        client = await port.send(data)
+        client.writer.write_eof()
+        await client.reader.read()
+    assert set(port.refused) == {"malformed"}
+    assert await port.status() == 200
+
+
 @pytest.mark.parametrize(
     "data", [b"", GET, POST + b"Content-Length: 9\r\n\r\nhalf"], ids=["silent", "in the head", "in the body"]
 )
@@ -157,6 +183,15 @@ async def test_unfinished_requests_share_one_cap_on_memory(port):
         await port.send(sized(bytes(100_000))[:-1])
     await eventually(lambda: port.refused, ["memory"] * 3)
     assert await port.status() == 200
+
+
+async def test_one_that_is_dropped_before_its_body_is_asked_for_is_not_logged(port):
+    await port.open(held_bytes=50_000)
+    first, second = await port.send(), await port.send()
+    assert [await first.status(), await second.status()] == [200, 200]
+    first.writer.write(sized(bytes(40_000))[:-1])
+    second.writer.write(sized(bytes(20_000)))
+    assert [await first.status(), await second.status()] == [0, 200]
 
 
 async def test_large_requests_that_are_being_answered_lock_out_no_small_one(port):

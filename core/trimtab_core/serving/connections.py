@@ -162,10 +162,13 @@ class Connections:
 
     async def _read_body(self, request: web.BaseRequest, connection: "_Connection") -> web.Response | None:
         too_large = f"the body is over {self.limits.body_bytes} bytes"
+        cut_short = "the body is cut short or malformed"
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             return connection.refuse(415, "body", "send the body with no Content-Encoding")
         if (request.content_length or 0) > self.limits.body_bytes:
             return connection.refuse(413, "body", too_large)
+        if connection.transport is None:  # aiohttp would raise a RuntimeError, and log it
+            return connection.refuse(400, "malformed", cut_short)
         try:
             await request.read()
         except (web.HTTPException, OSError, web.RequestPayloadError, HttpProcessingError) as error:
@@ -173,7 +176,7 @@ class Connections:
             error.__traceback__ = None
             if isinstance(error, web.HTTPRequestEntityTooLarge):
                 return connection.refuse(413, "body", too_large)
-            return connection.refuse(400, "malformed", "the body is cut short or malformed")
+            return connection.refuse(400, "malformed", cut_short)
         return None
 
 
