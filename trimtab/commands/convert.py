@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from trimtab.commands.parameters import FILE, checked_namespace, complete_context, complete_namespace
+from trimtab.commands.parameters import context_flag, kubeconfig_flag, namespace_flag
 
 _KINDS = "HorizontalPodAutoscaler, ScaledObject or cluster-proportional-autoscaler"
 
@@ -27,17 +27,10 @@ def _targets(text: str) -> tuple[dict[str, Any], ...]:
 @click.option(
     "--target", type=_targets, metavar="KIND/NAME", help="What a CPA ConfigMap scales, if it comes alone."
 )
-@click.option(
-    "-n",
-    "--namespace",
-    shell_complete=complete_namespace,
-    type=checked_namespace,
-    metavar="NAME",
-    help="The namespace to read, or to give to objects in files that have none.",
-)
+@namespace_flag("The namespace to read, or to give to objects in files that have none.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Read every namespace of the cluster.")
-@click.option("--kubeconfig", type=FILE, help="The default is $KUBECONFIG, then ~/.kube/config.")
-@click.option("--context", shell_complete=complete_context, help="The kubeconfig's context.")
+@kubeconfig_flag
+@context_flag
 @click.option(
     "-o",
     "--output",

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import CompletionItem
 
+from trimtab.commands.history_flags import settings_flag
 from trimtab.commands.parameters import FILE, Scope, cluster_flags, complete_name, output_flag
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _complete(ctx: click.Context, _param: click.Parameter, incomplete: str) -> l
 )
 @click.option("--prometheus-url", metavar="URL", help="The default is the adapter's, found in the cluster.")
 @click.option("--rules", type=FILE, help="The adapter's rules. The default is its mounted ConfigMap.")
-@click.option("--settings", type=FILE, help="trimtab's settings, with any credentials for --prometheus-url.")
+@settings_flag
 @output_flag
 @cluster_flags
 def doctor(

@@ -59,11 +59,17 @@ def complete_namespace(ctx: click.Context, _param: click.Parameter, incomplete: 
     return complete_name(ctx, incomplete, "Namespace")
 
 
+kubeconfig_flag = click.option(
+    "--kubeconfig", type=FILE, help="The default is $KUBECONFIG, then ~/.kube/config."
+)
+context_flag = click.option("--context", shell_complete=complete_context, help="The kubeconfig's context.")
+
+
 def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
     """kubectl's flags, which reach the command as `scope`."""
 
-    @click.option("--kubeconfig", type=FILE, help="The default is $KUBECONFIG, then ~/.kube/config.")
-    @click.option("--context", shell_complete=complete_context, help="The kubeconfig's context.")
+    @kubeconfig_flag
+    @context_flag
     @click.option(
         "-n", "--namespace", shell_complete=complete_namespace, help="The default is the context's."
     )
@@ -162,7 +168,14 @@ def names_or_all(command: Callable[..., None]) -> Callable[..., None]:
     return with_targets
 
 
-def checked_namespace(text: str) -> str:
+def _namespace(text: str) -> str:
     from trimtab.convert.metadata import namespace_name
 
     return namespace_name(text)
+
+
+def namespace_flag(meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """For a command that writes the name into manifests or queries, where no API server checks it."""
+    return click.option(
+        "-n", "--namespace", shell_complete=complete_namespace, type=_namespace, metavar="NAME", help=meaning
+    )

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from trimtab.commands.history_flags import duration, prometheus_url_flag, settings_flag
-from trimtab.commands.parameters import FILE, checked_namespace, complete_namespace
+from trimtab.commands.parameters import FILE, namespace_flag
+from trimtab_core.times import parse_time_zone
 
 _FILE_OR_INPUT = click.Path(dir_okay=False, path_type=Path, allow_dash=True)
 _SOURCE_OF_FLAG = {
@@ -33,15 +34,6 @@ def _percentage(text: str) -> float:
     if not text.endswith("%") or not 0 <= share < 1:
         raise ValueError("give a percentage below 100 with its sign, such as 0.1%")
     return share
-
-
-def _time_zone(text: str) -> Any:
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-    try:
-        return ZoneInfo(text)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError("no such time zone. Use an IANA name, such as Europe/Paris") from None
 
 
 @click.command()
@@ -81,7 +73,7 @@ def _time_zone(text: str) -> Any:
 @click.option("--column", metavar="NAME", help="The trace's column of load, if it has several.")
 @click.option(
     "--trace-zone",
-    type=_time_zone,
+    type=parse_time_zone,
     metavar="ZONE",
     help="Of a trace's times with no offset. The default is UTC.",
 )
@@ -91,14 +83,7 @@ def _time_zone(text: str) -> Any:
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="For a trace's numbers such as 1,234.")
 @click.option("--rules", type=FILE, help="prometheus-adapter's rules. The default is the built-in ones.")
 @settings_flag
-@click.option(
-    "-n",
-    "--namespace",
-    shell_complete=complete_namespace,
-    type=checked_namespace,
-    metavar="NAME",
-    help="For a manifest that has none. The default is `default`.",
-)
+@namespace_flag("For a manifest that has none. The default is `default`.")
 @click.option("--html", type=FILE, help="Also write a page of charts.")
 @click.option(
     "-o",

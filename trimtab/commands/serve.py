@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from trimtab.commands.parameters import FILE, PORT, complete_context
+from trimtab.commands.parameters import FILE, PORT, context_flag
 from trimtab.roles import DEFAULT_ROLES, ROLES
 from trimtab_core.times import parse_duration
 
@@ -32,7 +32,7 @@ def _roles(text: str) -> frozenset[str]:
 @click.option(
     "--kubeconfig", type=FILE, help="The default is $KUBECONFIG, ~/.kube/config, then the pod's account."
 )
-@click.option("--context", shell_complete=complete_context, help="The kubeconfig's context.")
+@context_flag
 @click.option("--bind-address", default="0.0.0.0", help="The address for both ports.")
 @click.option("--secure-port", type=PORT, default=6443, help="The metrics APIs, over TLS.")
 @click.option(

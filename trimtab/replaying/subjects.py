@@ -79,16 +79,12 @@ def utilization_of(metric: Metric) -> int | None:
 
 
 def subject_of(
-    manifest: Manifest,
-    feeds: Mapping[int, Feed],
-    scored: int,
-    left_out: Mapping[int, str],
-    notes: Sequence[str] = (),
+    manifest: Manifest, feeds: Mapping[int, Feed], scored: int, left_out: Mapping[int, str]
 ) -> Subject:
     """The keys, and `scored`, are positions among the spec's metrics."""
     spec, metrics = manifest.spec, manifest.spec.effective_metrics
     kept = [position for position in range(len(metrics)) if position not in left_out]
-    notes = [*manifest.notes, *notes, *(f"Left out {each}." for each in _reasons(manifest, left_out))]
+    notes = [*manifest.notes, *(f"Left out {each}." for each in _reasons(manifest, left_out))]
     if spec.max_replicas_from:
         notes.append("Left out maxReplicasFrom: only maxReplicas bounds the count.")
     least = spec.min_replicas

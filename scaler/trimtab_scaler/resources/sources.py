@@ -3,12 +3,12 @@
 import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from trimtab_core.documents.forms import form
+from trimtab_core.times import parse_time_zone
 from trimtab_scaler.resources.fields import (
     Count,
     LabelSelector,
@@ -118,15 +118,7 @@ def _cron(text: str) -> str:
     return text
 
 
-def _time_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError("no such time zone. Use an IANA name, such as Europe/Paris") from None
-    return name
-
-
-TimeZone = Annotated[str, Field(max_length=64), AfterValidator(_time_zone)]
+TimeZone = Annotated[str, Field(max_length=64), AfterValidator(lambda name: parse_time_zone(name).key)]
 Cron = Annotated[
     str,
     Field(max_length=256),
