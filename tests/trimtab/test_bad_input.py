@@ -102,6 +102,8 @@ def run(command, text):
         (AUTOSCALER, ": 9", ": 9\n  scaleDown: {}", "unknown key here. It belongs under spec.behavior"),
         (AUTOSCALER, "spec:", "apiVersion: v1", "Put --- on a line between two objects"),
         (QUERY, '"a"', "\u201ca\u201d", "prometheus.query: not valid PromQL: it holds a left double"),
+        (QUERY, '="a"', r'=~"\xzz"', "invalid escape sequence"),
+        (QUERY, '="a"', r'=~"\ud800"', "invalid escape sequence"),
         (QUERY, "partitions)", "partitions", "warning: spec.maxReplicasFrom.query: not valid PromQL"),
         (HPA, "  target", "target", "unknown key. If it belongs to `spec`"),
         (HPA, "CPU", "Cpu", "Did you mean 'targetCPUUtilizationPercentage'?"),

@@ -67,6 +67,11 @@ CASES = {
         f"check(json.dumps(dict(kind='ConfigMap', data=dict.fromkeys(range(999), {LAUGHS!r}))))",
         "more than 250,000 values",
     ),
+    "embedded files far down a file": (
+        "check('\\n' * 7 * 10**6 + 'kind: ConfigMap\\ndata:\\n'"
+        " + ''.join(f' k{n}: |\\n  externalRules: {n // 4999 or []}\\n' for n in range(5000)))",
+        "expected a list here",
+    ),
     "faults": ("check('replicas:\\n' + ''.join(f'  k{n}: 1\\n' for n in range(1100)))", "1,000 more faults"),
     "rules": ("check('rules:\\n- &r {seriesQuery: up}\\n' + '- *r\\n' * 3000)", "limit of 2,000 rules"),
     "long pattern": ("rule(name={'matches': '(a|b)' * 10**6})", "over the limit of 16,384"),

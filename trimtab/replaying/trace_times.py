@@ -50,9 +50,9 @@ def read_times(
 ) -> tuple[NDArray[np.float64], list[str]]:
     """In Unix time, with a note of what was assumed."""
     if _is_unix(column.cells[0]) and all(map(_is_unix, column.cells)):
-        numbers = np.array([_unix_number(cell) for cell in column.cells])
+        numbers = np.array([_unix_seconds(cell) for cell in column.cells])
         if not _is_spreadsheets(numbers):
-            return _checked(_in_seconds(numbers), column), [_ELAPSED] if numbers.min() < _A_YEAR else []
+            return _checked(numbers, column), [_ELAPSED] if numbers.min() < _A_YEAR else []
         dates = [
             datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400)) for days in numbers.tolist()
         ]
@@ -68,21 +68,17 @@ def _is_unix(cell: str) -> bool:
     return bool(_UNIX.fullmatch(cell)) and not _COMPACT.fullmatch(cell)
 
 
-def _unix_number(cell: str) -> float:
+def _unix_seconds(cell: str) -> float:
+    """From milli-, micro- or nanoseconds too, which would be thousands of years away as seconds."""
     is_grouped = len(re.findall(r"[,.\s]", cell)) > 1
-    return float(re.sub(r"\D", "", cell) if is_grouped else cell.replace(",", "."))
+    number = float(re.sub(r"\D", "", cell) if is_grouped else cell.replace(",", "."))
+    return number / (1 if number < 1e11 else 1e3 if number < 1e14 else 1e6 if number < 1e17 else 1e9)
 
 
 def _is_spreadsheets(numbers: NDArray[np.float64]) -> bool:
     low, high = _SPREADSHEET_DAYS
     steps = np.diff(np.unique(numbers))
     return bool(len(steps) and low <= numbers.min() and numbers.max() <= high and np.median(steps) < 0.5)
-
-
-def _in_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From milli-, micro- or nanoseconds, which would be thousands of years away as seconds."""
-    a_second = np.select([numbers >= 1e17, numbers >= 1e14, numbers >= 1e11], [1e9, 1e6, 1e3], 1)
-    return numbers / a_second.astype(np.float64)
 
 
 def _checked(times: NDArray[np.float64], column: Column) -> NDArray[np.float64]:
@@ -125,7 +121,7 @@ def _date(column: Column, index: int, order: str) -> datetime:
         if _COMPACT.fullmatch(cell):
             return datetime.fromisoformat(f"{cell[:8]}T{cell[8:].removeprefix('T')}")
         if _UNIX.fullmatch(cell):
-            return datetime.fromtimestamp(float(_in_seconds(np.array(_unix_number(cell)))), UTC)
+            return datetime.fromtimestamp(_unix_seconds(cell), UTC)
         if fields := _fields(cell):
             return _assembled(fields, order)
     except (ValueError, OverflowError, OSError) as error:

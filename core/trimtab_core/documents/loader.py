@@ -56,16 +56,20 @@ def _only(documents: list[Document], source: str) -> Document:
     return documents[0] if documents else Document(source, {})
 
 
-def parse_documents(text: str, source: str, tally: Tally | None = None) -> list[Document]:
+def parse_documents(text: str, source: str) -> list[Document]:
+    return _parse(text, source, Tally(), 1)
+
+
+def _parse(text: str, source: str, tally: Tally, first_line: int) -> list[Document]:
     if re.match(r"\s*[\[{]", text):  # JSON escapes an emoji as two halves, which YAML refuses
         text = _SURROGATE_PAIR.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     try:
-        documents = _Builder(text, source, tally or Tally()).documents()
+        documents = _Builder(text, source, tally, first_line).documents()
         return [document for document in documents if document.value is not None]
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, source) from None
+        raise _syntax_error(error, text, source, first_line) from None
     except yaml.reader.ReaderError as error:
-        line = text.encode()[: error.position].count(b"\n") + 1
+        line = text.encode()[: error.position].count(b"\n") + first_line
         raise DocumentError.at(source, line, "this line holds a control character. Remove it") from None
 
 
@@ -73,25 +77,25 @@ def parse_embedded(text: Document) -> Document:
     """A file within a file, such as a ConfigMap's key. Its lines are counted in the outer file."""
     start, is_block = text.line() or 0, text.prefix in text.blocks
     try:
-        documents = parse_documents("\n" * start * is_block + text.value, text.source, text.tally)
+        documents = _parse(text.value, text.source, text.tally, start + 1 if is_block else 1)
     except DocumentError as error:
         raise error if is_block else DocumentError(replace(p, line=start) for p in error.problems) from None
     inner = _only(documents, text.source)
     return inner if is_block else replace(inner, lines={(): start})
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> DocumentError:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, first_line: int) -> DocumentError:
     index = error.problem_mark.line if error.problem_mark else 0
     if "nesting depth" in (error.problem or ""):  # newer scanners read ahead, and meet their own limit first
-        return DocumentError.at(source, index + 1, _TOO_DEEP)
+        return DocumentError.at(source, index + first_line, _TOO_DEEP)
     lines = text.splitlines()
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:
-        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
+        message += f" {error.context} that starts on line {error.context_mark.line + first_line}"
     # The parser often stops a line or two after the cause.
     nearby = "\n".join(shorten(line, 1000) for line in lines[max(0, index - 2) : index + 1])
     fix = next((advice for sign, advice in _HINTS if re.search(sign, nearby, re.MULTILINE)), _GENERAL_HINT)
-    return DocumentError.at(source, index + 1, f"{message}. {fix}")
+    return DocumentError.at(source, index + first_line, f"{message}. {fix}")
 
 
 class _Anchored(NamedTuple):
@@ -102,8 +106,9 @@ class _Anchored(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, text: str, source: str, tally: Tally) -> None:
+    def __init__(self, text: str, source: str, tally: Tally, first_line: int) -> None:
         self._source = source
+        self._first_line = first_line
         self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self._tally = tally
         self._deepest = 0
@@ -119,7 +124,7 @@ class _Builder:
                 yield Document(self._source, value, self._lines, self._blocks, tally=self._tally)
 
     def _value(self, event: Any, path: FieldPath) -> Any:
-        self._lines.setdefault(path, event.start_mark.line + 1)
+        self._lines.setdefault(path, self._line(event))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"*{event.anchor} has no anchor above it. Define one, or quote it")
@@ -162,7 +167,7 @@ class _Builder:
                 is_next_object = not path and key in ("apiVersion", "kind")
                 fix = "Put --- on a line between two objects" if is_next_object else "Keep one of the two"
                 raise self._error(event, f"{shorten(key, 80)!r} is already set on line {first}. {fix}")
-            self._lines[(*path, key)] = event.start_mark.line + 1 if event.start_mark else 0
+            self._lines[(*path, key)] = self._line(event)
             value = self._value(next(self._events), (*path, key))
             if key == "<<" and not event.style:
                 for part in value if isinstance(value, list) else [value]:
@@ -184,5 +189,8 @@ class _Builder:
         if self._tally.characters > MAX_CHARACTERS:
             raise self._error(event, f"more than {MAX_CHARACTERS:,} characters, aliases expanded. Use fewer")
 
+    def _line(self, event: Any) -> int:
+        return int(event.start_mark.line) + self._first_line
+
     def _error(self, event: Any, message: str) -> DocumentError:
-        return DocumentError.at(self._source, event.start_mark.line + 1, message)
+        return DocumentError.at(self._source, self._line(event), message)

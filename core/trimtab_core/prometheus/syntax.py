@@ -19,7 +19,8 @@ _COMMENT = r"#[^\r\n]*+"
 _STRINGS = re.compile(f"{_STRING}|{_COMMENT}", re.DOTALL)
 _PATTERNS = re.compile(rf"~(?:\s|{_COMMENT})*+({_STRING})?|{_STRING}|{_COMMENT}", re.DOTALL)
 _MAY_EXPAND = re.compile(r"[{]|\\\w")
-_ESCAPE = re.compile(r"(?s)\\(?:x(..)|u(....)|U0000(....)|([0-7]{3})|(.))")
+_HEX = "[0-9a-fA-F]"
+_ESCAPE = re.compile(rf"(?s)\\(?:x({_HEX}{{2}})|(?:u|U0000)(?![dD][89a-fA-F])({_HEX}{{4}})|([0-7]{{3}})|(.))")
 _UNICODE_CLASSES = {r"\w": r"\pL", r"\W": r"\pL", r"\d": r"\pN", r"\D": r"\pN"}
 _OPERATORS = re.compile(r"[-+*/%^<>(\[]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
 _SECONDS = re.compile(
@@ -74,9 +75,10 @@ def _compiled_size(literal: str) -> int:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    if escape[5]:
-        return escape[5] if escape[5] in "\\\"'" else escape[0]
-    return chr(int(escape[4], 8) if escape[4] else int(escape[1] or escape[2] or escape[3], 16))
+    byte, code_point, octal, other = escape.groups()
+    if other:
+        return other if other in "\\\"'" else escape[0]
+    return chr(int(octal, 8) if octal else int(byte or code_point, 16))
 
 
 def without_strings(query: str) -> str:
