@@ -1,9 +1,8 @@
 """Durations and timestamps as Go programs write them."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _UNIT_SECONDS = {
     "ns": 1e-9,
@@ -50,7 +49,9 @@ def format_duration(seconds: float) -> str:
     return text or "0s"
 
 
-def parse_time_zone(name: str) -> ZoneInfo:
+def parse_time_zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # here, so that `--help` does not wait for it
+
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -20,6 +20,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 SETTINGS = Settings().model_dump()
 # Pieces of other programs' files, by their first key.
 NOT_OURS = {"route", "command", "data"}
+EXAMPLE_PROVIDER = "nodes.providers.acme"  # a package of its own, which is not installed
 
 
 def sort_of(text):
@@ -70,7 +71,8 @@ async def test_the_api_server_accepts_each_manifest(sandbox, tmp_path, text):
 
 @pytest.mark.parametrize("text", examples("file"))
 def test_rules_and_settings_pass_check(tmp_path, text):
-    assert problems(tmp_path, text) == []
+    found = problems(tmp_path, text)
+    assert [each for each in found if not each.message.startswith(f"{EXAMPLE_PROVIDER}: no such")] == []
 
 
 @pytest.mark.parametrize("text", examples("values"))

@@ -118,7 +118,7 @@ def _cron(text: str) -> str:
     return text
 
 
-TimeZone = Annotated[str, Field(max_length=64), AfterValidator(lambda name: parse_time_zone(name).key)]
+TimeZone = Annotated[str, Field(max_length=64), AfterValidator(lambda name: str(parse_time_zone(name)))]
 Cron = Annotated[
     str,
     Field(max_length=256),

@@ -237,7 +237,7 @@ def test_every_shared_manifest_replays_or_says_why_not(shared):
         ("a.yaml --trace t.csv --period 0s", 2, "from 1s to 1h"),
         ("a.yaml --trace t.csv --max-unserved 0.1", 2, "such as 0.1%"),
         ("a.yaml --trace t.csv --capacity 0", 2, "above 0"),
-        ("a.yaml --trace absent.csv", 1, "absent.csv: cannot read the trace"),
+        ("a.yaml --trace absent.csv", 1, "absent.csv: cannot read the file"),
         ("a.yaml --trace t.csv --warm-up 1h", 1, "Give a shorter --warm-up"),
         ("a.yaml --trace t.csv --metric cpu", 1, "Choose from requests"),
         ("a.yaml --trace t.csv --html absent/page.html", 1, "there is no directory absent"),
