@@ -177,7 +177,7 @@ async def test_a_bad_answer_holds_the_count_and_a_healthy_metric_can_still_raise
     backlog(60)
     await eventually(lambda: replicas(admin, namespace), 6)
     assert condition(await status(admin, namespace), "MetricsHealthy")["status"] == "False"
-    assert await event_messages(admin, namespace, "FailedGetExternalMetric")
+    await eventually(lambda: event_messages(admin, namespace, "FailedGetExternalMetric"), bool)
 
 
 async def test_prometheus_failing_holds_the_count(sandbox, admin, namespace, backlog, reason_of):

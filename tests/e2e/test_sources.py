@@ -79,6 +79,9 @@ async def service(sandbox, second):
         "dead": {"url": f"http://127.0.0.1:{sandbox.processes.free_port()}"},
     }
     settings = QUICK | {"servers": servers, "alerts": {"webhookTokenFile": str(token_file)}}
+    # An earlier file's namespaces may still be going, and their Autoscalers would add to this one's metrics.
+    for left in await sandbox.admin.items("autoscalers"):
+        await sandbox.admin.delete("autoscalers", left["metadata"]["namespace"], left["metadata"]["name"])
     async with running(sandbox, ["replicas"], settings) as started:
         yield started
 

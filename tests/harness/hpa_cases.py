@@ -6,7 +6,7 @@ inputs pass by pass, however their timing differs.
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -120,14 +120,10 @@ class ScriptedMetrics:
 
     def __init__(self):
         self.cases = {}
-        self._requests = Counter()
+        self._requests = defaultdict(Counter)
 
     def is_played_out(self, namespace):
-        return any(
-            count > self.cases[namespace].passes
-            for (where, *_), count in self._requests.items()
-            if where == namespace
-        )
+        return max(self._requests[namespace].values(), default=0) > self.cases[namespace].passes
 
     async def handle(self, request):
         steps = request.path.strip("/").split("/")
@@ -140,12 +136,12 @@ class ScriptedMetrics:
         if case is None:
             return web.Response(status=404)
 
-        key = (steps[4], steps[-1])
+        requests, route = self._requests[steps[4]], steps[-1]
         # All Resource metrics share one route, so it is asked that many times a pass.
-        per_pass = sum(m["type"].endswith("Resource") for m in case.metrics) if steps[-1] == "pods" else 1
-        number = int(self._requests[key] + 1e-6)
-        self._requests[key] += 1 / per_pass
-        items = _items(case, steps[-1], number) if number < case.passes else None
+        per_pass = sum(m["type"].endswith("Resource") for m in case.metrics) if route == "pods" else 1
+        number = int(requests[route] + 1e-6)
+        requests[route] += 1 / per_pass
+        items = _items(case, route, number) if number < case.passes else None
         if items is None:
             return web.Response(status=500, text="no value")
         kind = {
