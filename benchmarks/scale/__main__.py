@@ -18,8 +18,8 @@ async def main() -> int:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--workloads", type=int, default=300, help="the smaller size; each has ten pods")
     arguments, board = parser.parse_args(), Scoreboard()
-    if arguments.workloads < 30:
-        parser.error("--workloads must be at least 30, so that every node group has a node")
+    if arguments.workloads < 60:
+        parser.error("--workloads must be at least 60, or no node can be spared")
     for name, part in AT_TWO_SIZES.items():
         if name in arguments.only:
             await part(board, arguments.workloads)
