@@ -17,6 +17,7 @@ def run_until_signalled(main: Coroutine[Any, Any, None]) -> bool:
     import uvloop  # its TLS is native, which the adapter's throughput depends on
 
     async def supervise() -> bool:
+        asyncio.get_running_loop().set_exception_handler(_report_unless_hung_up)
         task = asyncio.create_task(main)
         for stop in _STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
@@ -34,6 +35,14 @@ def run_until_signalled(main: Coroutine[Any, Any, None]) -> bool:
             return runner.run(supervise())
     except ExceptionGroup as group:
         raise _first_leaf(group) from None
+
+
+def _report_unless_hung_up(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """When a process wakes from a stall, uvloop's TLS can try to write to a connection that has just closed.
+    The request on it fails with an error of its own."""
+    is_from_tls = context["message"] == "Fatal error on SSL protocol"
+    if not (is_from_tls and "the handler is closed" in str(context.get("exception"))):
+        loop.default_exception_handler(context)
 
 
 def _first_leaf(error: Exception) -> Exception:
