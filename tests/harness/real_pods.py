@@ -70,10 +70,12 @@ class RealPod:
             async with background(self._become_ready()):
                 await self.deleted.wait()
             asyncio.get_running_loop().call_later(_PROXY_LAG_SECONDS, setattr, self, "takes_traffic", False)
-            if hook := self.container.get("lifecycle", {}).get("preStop"):
-                await asyncio.sleep(hook["sleep"]["seconds"])
         finally:
-            await self.process.stop()
+            stopping = asyncio.create_task(self.process.stop())
+            try:
+                await asyncio.shield(stopping)
+            finally:
+                await stopping  # a test may end while the process lingers
 
     async def _start(self):
         assert "command" not in self.container, "the image's entry point is trimtab"
