@@ -6,6 +6,7 @@ import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import aiohttp
@@ -20,6 +21,7 @@ from trimtab_core.errors import TrimtabError
 from trimtab_core.http_errors import cause_of
 from trimtab_core.prometheus.access import Access
 from trimtab_core.prometheus.answers import Answer, History, Labels, Outcome, Rule, Sample
+from trimtab_core.prometheus.bodies import HELD_MEBIBYTES, ReadBody, TooLarge, read_thinned, read_whole
 from trimtab_core.prometheus.metrics import PrometheusMetrics
 from trimtab_core.prometheus.replies import (
     read_history,
@@ -34,14 +36,13 @@ from trimtab_core.prometheus.replies import (
     unusable,
 )
 from trimtab_core.prometheus.sigv4 import Signer
-from trimtab_core.prometheus.transport import Limit, Server, TooLarge
+from trimtab_core.prometheus.transport import Server
 
 T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_ANY_ANSWER = Limit()
-_INSTANT_ANSWER = Limit(mebibytes=32, series=100_000)
+_read_instant = partial(read_whole, mebibytes=32, max_series=100_000)
 _BYTES_A_TURN = 512 * 1024
 
 
@@ -79,7 +80,7 @@ class PrometheusClient:
 
     async def instant(self, query: str) -> Answer[Sample]:
         """Evaluated at the server's own time, so that our clock being off cannot empty a window."""
-        answer = await self._call("query", {"query": query}, _samples_unless_many, _INSTANT_ANSWER)
+        answer = await self._call("query", {"query": query}, _samples_unless_many, _read_instant)
         if answer.items and isinstance(answer.items[0], msgspec.Raw):
             return await _decoded_in_turns(answer, read_sample)
         return answer
@@ -106,7 +107,9 @@ class PrometheusClient:
     async def series(self, selector: str, since: float, keep: Callable[[Labels], T]) -> Answer[T]:
         """The distinct results of `keep` over the matching series."""
         params = {"match[]": selector, "start": f"{since:.3f}"}
-        return await self._call("series", params, lambda data: read_series(data, keep))
+        return await self._call(
+            "series", params, partial(read_series, keep=keep), partial(read_thinned, keep=keep)
+        )
 
     async def metric_names(self, since: float) -> Answer[str]:
         return await self._call("label/__name__/values", {"start": f"{since:.3f}"}, read_names)
@@ -116,12 +119,12 @@ class PrometheusClient:
         route: str,
         params: Mapping[str, str],
         read_data: Callable[[msgspec.Raw], Sequence[T]],
-        limit: Limit = _ANY_ANSWER,
+        read_body: ReadBody = read_whole,
     ) -> Answer[T]:
         started = self._clock.monotonic()
         faults: list[Answer[T]] = []
         for server in list(self._servers):
-            answer, is_final = await self._attempt(server, route, params, read_data, limit)
+            answer, is_final = await self._attempt(server, route, params, read_data, read_body)
             if not answer.problem and server is not self._last_to_answer:
                 self._last_to_answer, self.switched_at = server, self._clock.monotonic()
             if is_final:
@@ -147,12 +150,14 @@ class PrometheusClient:
         route: str,
         params: Mapping[str, str],
         read_data: Callable[[msgspec.Raw], Sequence[T]],
-        limit: Limit,
+        read_body: ReadBody,
     ) -> tuple[Answer[T], bool]:
         """The answer, and whether another server would only say the same."""
         try:
-            async with asyncio.timeout(self._timeout_seconds), self._slots:
-                status, body = await server.fetch(route, params, limit)
+            async with asyncio.timeout(self._timeout_seconds) as deadline, self._slots:
+                status, body = await server.fetch(
+                    route, params, lambda chunks: read_body(self._renewing(deadline, chunks))
+                )
         except TimeoutError:
             problem = f"Prometheus at {server.name} gave no answer in {self._timeout_seconds:g} s"
         except aiohttp.ClientError as error:
@@ -165,6 +170,17 @@ class PrometheusClient:
             answer = read_reply(status, body, read_data)
             return answer, not answer.problem or status in (400, 422)
         return Answer(Outcome.FAILED, problem=problem), False
+
+    async def _renewing(
+        self, deadline: asyncio.Timeout, chunks: AsyncIterator[bytes]
+    ) -> AsyncIterator[bytes]:
+        """A listing that is several times the size of any other answer has as many times as long."""
+        size = 0
+        async for chunk in chunks:
+            if (size := size + len(chunk)) > HELD_MEBIBYTES << 20 and not deadline.expired():
+                size = 0
+                deadline.reschedule(asyncio.get_running_loop().time() + self._timeout_seconds)
+            yield chunk
 
 
 def _samples_unless_many(data: msgspec.Raw) -> Sequence[Any]:

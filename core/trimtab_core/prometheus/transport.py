@@ -1,7 +1,7 @@
 """One HTTP exchange with one Prometheus server."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -10,21 +10,11 @@ from yarl import URL
 from trimtab_core.credentials import Credentials
 from trimtab_core.errors import TrimtabError
 from trimtab_core.prometheus.access import Access, basic_authorization
+from trimtab_core.prometheus.bodies import ReadBody
 from trimtab_core.prometheus.sigv4 import Signer
 
 _MAX_GET_LENGTH = 1000  # before escaping; proxies answer long URLs with 414
-_SERIES_MARK = b'"metric":'
-
-
-class Limit(NamedTuple):
-    """Of one answer. It is checked as the bytes arrive, so nothing larger is ever held or decoded."""
-
-    mebibytes: int = 64
-    series: int | None = None
-
-
-class TooLarge(TrimtabError):
-    pass
+_CHUNK_BYTES = 256 * 1024
 
 
 class Server:
@@ -51,19 +41,19 @@ class Server:
         if url.scheme == "https":
             self._options["server_hostname"] = access.tls.server_name
 
-    async def fetch(self, route: str, params: Mapping[str, str], limit: Limit) -> tuple[int, bytes]:
+    async def fetch(self, route: str, params: Mapping[str, str], read: ReadBody) -> tuple[int, bytes]:
         prefers_get = self._access.method == "GET"
         # Label values and rules can only be had by GET.
         post = not route.startswith(("label/", "rules")) and (
             not prefers_get or sum(map(len, params.values())) > _MAX_GET_LENGTH
         )
-        status, body = await self._exchange(route, params, limit, post=post)
+        status, body = await self._exchange(route, params, read, post=post)
         if post and prefers_get and status in (403, 405):  # a read-only proxy
-            status, body = await self._exchange(route, params, limit, post=False)
+            status, body = await self._exchange(route, params, read, post=False)
         return status, body
 
     async def _exchange(
-        self, route: str, params: Mapping[str, str], limit: Limit, *, post: bool, retry: bool = True
+        self, route: str, params: Mapping[str, str], read: ReadBody, *, post: bool, retry: bool = True
     ) -> tuple[int, bytes]:
         identity, tls = await self._credentials.current()
         # A signature needs the strictest escaping in the URL. A body, which may be long, takes the fastest.
@@ -82,11 +72,11 @@ class Server:
         async with self._session.request(
             method, url, data=data, headers=headers, ssl=tls, **self._options
         ) as response:
-            status, body = response.status, await _read_bounded(response, limit)
+            status, body = response.status, await read(response.content.iter_chunked(_CHUNK_BYTES))
         if status in (401, 403) and retry:
             self._credentials.rejected(identity)
             if (await self._credentials.current())[0] != identity:  # the files have rotated
-                return await self._exchange(route, params, limit, post=post, retry=False)
+                return await self._exchange(route, params, read, post=post, retry=False)
         return status, body
 
     async def _stay_here(
@@ -103,18 +93,3 @@ class Server:
 
 def _origin(url: URL) -> tuple[str, str | None, int | None]:
     return url.scheme, url.host, url.port
-
-
-async def _read_bounded(response: aiohttp.ClientResponse, limit: Limit) -> bytes:
-    chunks, size, series = [], 0, 0
-    async for chunk in response.content.iter_any():
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limit.mebibytes << 20:
-            raise TooLarge(f"Prometheus's answer is over {limit.mebibytes} MiB. Narrow the query")
-        if limit.series and (series := series + chunk.count(_SERIES_MARK)) > limit.series:
-            raise TooLarge(
-                f"Prometheus's answer has over {limit.series:,} series. Narrow the query, or add them up "
-                "with sum()"
-            )
-    return b"".join(chunks)

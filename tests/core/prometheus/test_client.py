@@ -174,6 +174,21 @@ async def test_an_endless_answer_is_refused(labels, problem):
         assert problem in (await prometheus.instant("up")).problem
 
 
+async def test_a_listing_may_be_larger_than_any_answer_that_is_held():
+    async def pour(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(b'{"status":"success","data":[')
+        for number in range(70):
+            await response.write(b'{"__name__":"m%d","id":"%b"},' % (number % 2, b"x" * 2**14) * 64)
+        await response.write(b'{"__name__":"last"}]}')
+        return response
+
+    async with client_of(pour, timeout="10m") as prometheus:
+        answer = await prometheus.series("any", 0, lambda labels: labels["__name__"])
+    assert (answer.outcome, answer.items) == (Outcome.VALUES, ["m0", "m1", "last"])
+
+
 async def test_other_work_goes_on_while_a_large_answer_is_decoded(monkeypatch):
     series = [{"metric": {"pod": f"{number:0200}"}, "value": [1, str(number)]} for number in range(10_000)]
     body, order = reply(data={"resultType": "vector", "result": series}), []
