@@ -10,14 +10,13 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-import yaml
-
 from deploy.values_schema import values_schema
 from trimtab import roles
 from trimtab.registration.apis import GROUPS, versions_of
 from trimtab.roles import Manifest, Rules
 from trimtab.sandbox.binaries import find_binary
 from trimtab.yaml_text import yaml_text
+from trimtab_core.documents.loader import parse_documents
 from trimtab_scaler.resources.crds import definitions
 
 DEPLOY = Path(__file__).parent
@@ -82,7 +81,8 @@ def chart_files() -> dict[Path, str]:
 def _render(helm: Path, options: Iterable[str]) -> list[Manifest]:
     command = [str(helm), "template", "trimtab", str(CHART), "--namespace=trimtab", *options]
     rendered = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    return [each for each in yaml.safe_load_all(rendered) if each]
+    # PyYAML alone would take Go's 1e-06 for text.
+    return [each.value for each in parse_documents(rendered.decode(), "helm template")]
 
 
 def _base(directory: Path, objects: list[Manifest]) -> dict[Path, str]:

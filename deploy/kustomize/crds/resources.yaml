@@ -2387,7 +2387,7 @@ spec:
                 description: For one machine, in any one currency. Among groups of equal priority, the cheapest
                   mix is bought.
                 maximum: 1000000000
-                minimum: "1e-06"
+                minimum: 1.0e-06
                 type: number
               priority:
                 description: |-
