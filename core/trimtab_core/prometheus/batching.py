@@ -13,7 +13,6 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,6 +23,7 @@ from trimtab_core.flights import SharedCalls
 from trimtab_core.prometheus.answers import Answer, History, Outcome, Rule, Sample
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.metrics import PrometheusMetrics
+from trimtab_core.prometheus.timings import Timings
 from trimtab_core.prometheus.widening import WideQuery
 
 Wanted = tuple[tuple[str, ...], ...]
@@ -34,9 +34,6 @@ _IRREGULAR_SECONDS = 15.0  # after a caller comes unforeseen, everyone counts as
 _SPLIT_SECONDS = 60.0
 _SPLIT_WAYS = 4
 _ALONE = 6  # splits, after which a batch of the largest size has about one caller left
-_SLOW_SECONDS = 1.0
-_SLOW_RATIO = 4
-_QUICKEST_SECONDS = 30.0  # after this long, any batch replaces the quickest
 _MAX_BATCH_VALUES = 4000
 _MAX_MEMBERS = 20_000
 _CAPACITY = 8192
@@ -50,7 +47,7 @@ class _Batch:
     """More callers may join until the query is sent."""
     landed: asyncio.Event = field(default_factory=asyncio.Event)
     results: "_Results | None" = None
-    """None if the query failed or was partial, and again once it has expired."""
+    """None if the query failed, was partial or was given up, and again once it has expired."""
     task: asyncio.Task[None] | None = None
     is_slow: bool = False
     outage: Answer[Sample] | None = None
@@ -87,11 +84,6 @@ class _Family:
     irregular_until: float = -math.inf
 
 
-class _Timing(NamedTuple):
-    seconds: float
-    sent_at: float
-
-
 _Caller = tuple[WideQuery, Wanted]
 _Part = tuple[WideQuery, int, int]
 """A family: its query, how often it has been split, and which of the parts it is."""
@@ -115,7 +107,7 @@ class Batcher:
         self._lead_seconds = max_age_seconds / 10
         self._families: ExpiringCache[_Part, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
         self._splits: ExpiringCache[_Caller, int] = ExpiringCache(clock, capacity=_MAX_MEMBERS)
-        self._quickest: ExpiringCache[WideQuery, _Timing] = ExpiringCache(clock, capacity=_CAPACITY)
+        self._timings = Timings(clock, _CAPACITY)
         self._canary: SharedCalls[None, Answer[Sample]] = SharedCalls()
         self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
 
@@ -191,24 +183,9 @@ class Batcher:
             return await self.alone(query)
         started = self._clock.monotonic()
         answer = await self.alone(query)
-        is_at_fault = answer.problem or self._stands_out(caller[0], self._clock.monotonic() - started)
+        is_at_fault = answer.problem or self._timings.is_slow(caller[0], started, is_split=True)
         self._splits.put(caller, _ALONE, _SPLIT_SECONDS if is_at_fault else 0)
         return answer
-
-    def _stands_out(self, wide: WideQuery, seconds: float) -> bool:
-        """Where all queries are slow, more of them would not help."""
-        quickest = self._quickest.get(wide)
-        return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest.seconds)
-
-    def _note_timing(self, wide: WideQuery, timing: _Timing) -> None:
-        """The quickest stays until another replaces it, or those set apart would be let back meanwhile."""
-        best = self._quickest.get(wide)
-        if (
-            best is None
-            or timing.seconds <= best.seconds
-            or timing.sent_at - best.sent_at > _QUICKEST_SECONDS
-        ):
-            self._quickest.put(wide, timing, _QUICKEST_SECONDS + _DEMAND_SECONDS)
 
     def _batch_for(self, part: _Part, family: _Family, wanted: Wanted, now: float) -> _Batch:
         member = family.members.get(wanted)
@@ -265,16 +242,17 @@ class Batcher:
             if now - family.swept_at >= self._max_age / 2:
                 self._add_those_due(family, batch, now)
             batch.is_open = False
-            answer = await self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
+            answering = self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
+            answer = await self._timings.unless_overdue(wide, answering, is_split=splits > 0)
+            if answer is None:
+                return
             if answer.problem:
                 batch.expires = -math.inf
                 canary = await self._canary.call(None, lambda: self._prometheus.instant("1"))
                 batch.outage = canary if canary.outcome is Outcome.FAILED else None
             else:
-                seconds = self._clock.monotonic() - now
-                # Nothing shows whether one caller is to blame until the first split has been tried.
-                batch.is_slow = self._stands_out(wide, seconds) if splits else seconds > _SLOW_SECONDS
-                self._note_timing(wide, _Timing(seconds, now))
+                batch.is_slow = self._timings.is_slow(wide, now, is_split=splits > 0)
+                self._timings.note(wide, now)
                 batch.results = _Results(wide, answer.items)
                 # Callers that ask rarely still point at it, and must not keep its samples alive.
                 self._clock.call_later(

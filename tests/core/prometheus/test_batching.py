@@ -162,12 +162,31 @@ async def test_a_slow_caller_is_set_apart_for_as_long_as_it_is_slow(asker, prome
     assert len(prometheus.asked) == 1
 
 
+async def test_nobody_waits_out_a_query_that_hangs(asker, prometheus, clock):
+    ask = asker()
+    await waits(ask, clock)
+    prometheus.seconds_for = lambda pods: 10 if "bad" in pods else 0.1
+    waited = await waits(ask, clock, 20)
+    assert waited.pop("bad") > 10
+    assert sorted(waited.values())[len(waited) // 2] < 1.5
+    assert max(waited.values()) < 7
+
+
+async def test_a_server_that_begins_to_hang_is_asked_in_four_parts_at_most(asker, prometheus, clock):
+    ask = asker()
+    await waits(ask, clock)
+    prometheus.asked.clear()
+    prometheus.seconds_for = lambda pods: 10
+    await waits(ask, clock, 20)
+    assert len(prometheus.asked) == 1 + 4
+
+
 async def test_a_kept_answer_does_not_pass_for_a_quick_one(asker, prometheus, clock):
     ask = asker()
     prometheus.seconds_for = lambda pods: 2 if "bad" in pods else 0
-    for _ in range(8):
+    for seconds in (9, 9, 9, 3):
         await clock.advance(7)
-        await waits(ask, clock, 3)
+        await waits(ask, clock, seconds)
     await ask("bad")
     await clock.advance(7)
     assert [pod for pod, seconds in (await waits(ask, clock)).items() if seconds] == ["bad"]

@@ -1,0 +1,70 @@
+"""How long each wide query takes, to tell one slow caller from a slow server."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import NamedTuple, TypeVar
+
+from trimtab_core.clock import Clock, Timer
+from trimtab_core.expiring import ExpiringCache
+from trimtab_core.prometheus.widening import WideQuery
+
+T = TypeVar("T")
+
+_SLOW_SECONDS = 1.0
+_SLOW_RATIO = 4
+_OVERDUE_RATIO = 8  # a whole batch may take four times as long as one of its parts
+_QUICKEST_SECONDS = 30.0  # after this long, any batch replaces the quickest
+_KEPT_SECONDS = 105.0
+
+
+class _Timing(NamedTuple):
+    seconds: float
+    sent_at: float
+    matched_at: float
+    """When a batch last landed that was not much slower."""
+
+
+class Timings:
+    def __init__(self, clock: Clock, capacity: int) -> None:
+        self._clock = clock
+        self._quickest: ExpiringCache[WideQuery, _Timing] = ExpiringCache(clock, capacity=capacity)
+
+    def is_slow(self, wide: WideQuery, sent_at: float, *, is_split: bool) -> bool:
+        """Nothing shows whether one caller is to blame until the first split has been tried. After that,
+        where all queries are slow, more of them would not help."""
+        seconds, quickest = self._clock.monotonic() - sent_at, self._quickest.get(wide)
+        if not is_split:
+            return seconds > _SLOW_SECONDS
+        return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest.seconds)
+
+    def note(self, wide: WideQuery, sent_at: float) -> None:
+        """The quickest stays until another replaces it, or those set apart would be let back meanwhile."""
+        now, best = self._clock.monotonic(), self._quickest.get(wide)
+        if best is None or now - sent_at <= best.seconds or sent_at - best.sent_at > _QUICKEST_SECONDS:
+            self._quickest.put(wide, _Timing(now - sent_at, sent_at, now), _KEPT_SECONDS)
+        elif not self.is_slow(wide, sent_at, is_split=True):
+            self._quickest.put(wide, best._replace(matched_at=now), _KEPT_SECONDS)
+
+    async def unless_overdue(self, wide: WideQuery, answering: Awaitable[T], *, is_split: bool) -> T | None:
+        """Gives a batch up once it takes far longer than its kind, so that its callers need not wait for the
+        timeout at every split. A part is given up only if another has come back in good time since."""
+        sent_at = self._clock.monotonic()
+        timer: Timer
+
+        def check() -> None:
+            nonlocal timer
+            quickest, waited = self._quickest.get(wide), self._clock.monotonic() - sent_at
+            is_overdue = quickest is not None and waited >= _OVERDUE_RATIO * quickest.seconds
+            if quickest and is_overdue and (not is_split or quickest.matched_at >= sent_at):
+                patience.reschedule(0)
+            else:
+                timer = self._clock.call_later(_SLOW_SECONDS, check)
+
+        timer = self._clock.call_later(_SLOW_SECONDS, check)
+        try:
+            async with asyncio.timeout(None) as patience:
+                return await answering
+        except TimeoutError:
+            return None
+        finally:
+            timer.cancel()
