@@ -20,6 +20,7 @@ from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _ACCEPTS_A_TURN = 32
+_HANDSHAKE_SECONDS = 0.002
 _FREEING_SECONDS = 0.25
 _SMALL_REQUEST_BYTES = 16 * 2**10
 _PARSED_LINE_BYTES = 200  # what a header costs in memory, beyond its text
@@ -66,20 +67,32 @@ class Connections:
         self._held_bytes = 0
         self._unfreed_bytes = 0
 
-    def accept(self, listener: socket.socket) -> None:
-        for _ in range(_ACCEPTS_A_TURN):
+    async def keep_accepting(self, listener: socket.socket) -> None:
+        """A storm of clients waits in the kernel's queue, as their handshakes would stall the loop.
+        Whoever cancels this must remove the listener's reader."""
+        while True:
+            self.loop.add_reader(listener.fileno(), (waiting := asyncio.Event()).set)
+            await waiting.wait()
+            self.loop.remove_reader(listener.fileno())
+            count = self.accept(listener)
+            await asyncio.sleep(count * _HANDSHAKE_SECONDS if self._tls() else 0)
+
+    def accept(self, listener: socket.socket) -> int:
+        """Says how many came."""
+        for count in range(_ACCEPTS_A_TURN):
             try:
                 accepted, _ = listener.accept()
             except (BlockingIOError, ConnectionError):
-                return
+                return count
             except OSError:  # no file descriptor is left
                 self._make_room()
-                return
+                return count
             if len(self._open) < self.limits.connections or self._make_room():
                 self._open.add(_Connection(self, accepted, self._tls()))
             else:
                 self.refused("connections")
                 accepted.close()
+        return _ACCEPTS_A_TURN
 
     def hold(self, connection: "_Connection", count: int) -> None:
         connection.held_bytes += count

@@ -35,8 +35,8 @@ async def listen(
     """Serve for the length of the block and give the port. The handler gets a request once its body is read.
     A callable `tls` is asked for each connection."""
     connections = Connections(handler, tls if callable(tls) else lambda: tls, terms.limits, terms.refused)
-    loop, listener = asyncio.get_running_loop(), _bind(host, port)
-    loop.add_reader(listener.fileno(), connections.accept, listener)
+    listener = _bind(host, port)
+    accepting = asyncio.create_task(connections.keep_accepting(listener))
     sweeping = asyncio.create_task(connections.drop_the_late())
     try:
         yield listener.getsockname()[1]
@@ -47,7 +47,8 @@ async def listen(
             await asyncio.sleep(terms.linger_seconds)
             connections.accept(listener)
         finally:
-            loop.remove_reader(listener.fileno())
+            accepting.cancel()
+            asyncio.get_running_loop().remove_reader(listener.fileno())
             listener.close()
             sweeping.cancel()
             await connections.drain(terms.drain_seconds)
