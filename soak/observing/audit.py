@@ -58,7 +58,9 @@ def note(record: Record, event: Manifest) -> None:
 
 
 def _is_guarded(event: Manifest, options: Manifest) -> bool:
-    if event["level"] == "Metadata":  # the log leaves out a Secret's body, so this cannot be judged
+    # The log lacks the body of a Secret, and of a request that was refused unread. Neither can be judged.
+    is_unread = "requestObject" not in event and event["responseStatus"]["code"] >= 400
+    if event["level"] == "Metadata" or is_unread:
         return True
     # An eviction's own metadata only names the pod.
     stated = options.get("preconditions") or options.get("metadata") or {}
