@@ -66,7 +66,7 @@ def _highest_allowed(current: int, rules: Rules, memory: Memory, now: float) -> 
         return current
 
     def allowed(policy: Policy) -> int:
-        base = current - memory.net_change(policy.period_seconds, now)
+        base = current - memory.net_change(policy.period_seconds, now, rising=True)
         return base + policy.value if policy.type == "Pods" else math.ceil(base * (1 + policy.value / 100))
 
     return (max if rules.up.select == "Max" else min)(map(allowed, rules.up.policies))
@@ -80,7 +80,7 @@ def _lowest_allowed(current: int, down: Direction, memory: Memory, now: float) -
         return current
 
     def allowed(policy: Policy) -> int:
-        base = current - memory.net_change(policy.period_seconds, now)
+        base = current - memory.net_change(policy.period_seconds, now, rising=False)
         return base - policy.value if policy.type == "Pods" else int(base * (1 - policy.value / 100))
 
     return (min if down.select == "Max" else max)(map(allowed, down.policies))

@@ -17,8 +17,15 @@ _LONGEST_WRITE_SECONDS = 60
 
 class Change(NamedTuple):
     time: float
+    """The latest at which it can have taken effect."""
     before: int
     after: int
+    slack: float = 0.0
+    """How much earlier it may have."""
+
+    def known_by(self, time: float) -> "Change":
+        later = max(0.0, time - self.time)
+        return self._replace(time=self.time + later, slack=self.slack + later)
 
 
 class AlertHold(NamedTuple):
@@ -90,11 +97,19 @@ class Memory(Saved, frozen=True):
     def changes_within(self, seconds: float, now: float) -> list[Change]:
         return [change for change in self.changes if now - change.time < seconds]
 
-    def net_change(self, seconds: float, now: float) -> int:
-        return sum([change.after - change.before for change in self.changes if now - change.time < seconds])
+    def net_change(self, seconds: float, now: float, *, rising: bool) -> int:
+        """The furthest that the count can have moved that way. A change the other way makes room under a rate
+        limit, so it counts only while it is surely this recent."""
+        return sum(
+            [
+                after - before
+                for time, before, after, slack in self.changes
+                if now - time + (0 if (after > before) == rising else slack) < seconds
+            ]
+        )
 
     def just_added(self, seconds: float, now: float) -> int:
-        return max(0, self.net_change(seconds, now))
+        return max(0, self.net_change(seconds, now, rising=True))
 
     def started(self, current: int, now: float) -> "Memory":
         """With any write whose fate was unknown settled by the present count."""
@@ -109,7 +124,7 @@ class Memory(Saved, frozen=True):
         if (unseen := self.unseen) is None:
             return self
         if current == unseen.after:
-            made = self.with_change(unseen._replace(time=now), math.inf)
+            made = self.with_change(unseen.known_by(now), math.inf)
             return replace(made, own=current, asleep=current == 0)
         may_land = current == unseen.before and now - unseen.time < _LONGEST_WRITE_SECONDS
         return self if may_land else replace(self, unseen=None)
@@ -117,7 +132,7 @@ class Memory(Saved, frozen=True):
     def written_at(self, time: float) -> "Memory":
         """A rate limit runs from when the last change took effect, which may be well after its decision."""
         *earlier, last = self.changes
-        return replace(self, changes=(*earlier, last._replace(time=max(time, last.time))))
+        return replace(self, changes=(*earlier, last.known_by(time)))
 
     def shifted(self, seconds: float) -> "Memory":
         """For a clock that has been moved by this much, so that everything stays as long ago as it was."""

@@ -1,5 +1,6 @@
 """An Autoscaler's status from a decision, and memory back from a status."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -52,7 +53,8 @@ def restore_memory(status: AutoscalerStatus) -> Memory:
     saved = status.memory
     return Memory(
         changes=tuple(
-            Change(c.time.timestamp(), c.from_replicas, c.to_replicas) for c in status.recent_changes
+            Change(c.time.timestamp(), c.from_replicas, c.to_replicas, slack=math.inf)
+            for c in status.recent_changes
         ),
         is_writing=saved.writing,
         own=saved.own_replicas,

@@ -240,7 +240,7 @@ def test_bounding_the_saved_changes_forgets_no_replica():
     memory = SETTLED
     for step in range(100):
         memory = memory.with_change(Change(NOW + step, step, step + 1), 1800)
-    assert (len(memory.changes), memory.net_change(1800, NOW + 100)) == (MAX_RECENT_CHANGES, 100)
+    assert (len(memory.changes), memory.net_change(1800, NOW + 100, rising=True)) == (MAX_RECENT_CHANGES, 100)
 
 
 policies = st.lists(
