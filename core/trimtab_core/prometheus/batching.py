@@ -13,6 +13,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -84,6 +85,13 @@ class _Family:
     irregular_until: float = -math.inf
 
 
+class _Split(NamedTuple):
+    times: int
+    least: int
+    """What a quick answer takes it back to. Or else slowness at random would break every batch up."""
+
+
+_WHOLE, _APART = _Split(0, 0), _Split(_ALONE, _ALONE)
 _Caller = tuple[WideQuery, Wanted]
 _Part = tuple[WideQuery, int, int]
 """A family: its query, how often it has been split, and which of the parts it is."""
@@ -106,7 +114,7 @@ class Batcher:
         self._budget = budget
         self._lead_seconds = max_age_seconds / 10
         self._families: ExpiringCache[_Part, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
-        self._splits: ExpiringCache[_Caller, int] = ExpiringCache(clock, capacity=_MAX_MEMBERS)
+        self._splits: ExpiringCache[_Caller, _Split] = ExpiringCache(clock, capacity=_MAX_MEMBERS)
         self._timings = Timings(clock, _CAPACITY)
         self._canary: SharedCalls[None, Answer[Sample]] = SharedCalls()
         self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
@@ -154,7 +162,7 @@ class Batcher:
             return await self.alone(narrow_query())
         # A workload's pods come and go, and it is still the same caller.
         caller = wide, (*wanted[:-1], wanted[-1][:1])
-        splits = self._splits.get(caller) or 0
+        splits, least = self._splits.get(caller) or _WHOLE
         if splits == _ALONE:
             return await self._apart(caller, narrow_query())
         part = wide, splits, zlib.crc32(repr(caller[1]).encode()) % _SPLIT_WAYS**splits if splits else 0
@@ -164,11 +172,9 @@ class Batcher:
             await batch.landed.wait()
         if batch.outage is not None:
             return batch.outage
-        if batch.results is None or batch.is_slow:
-            # The fault may lie with another caller's series, or with the batch's size.
+        if batch.results is None or batch.is_slow or splits > least:
             family.members.pop(wanted, None)
-            is_found = batch.results is None and list(map(set, wanted)) == batch.values
-            self._splits.put(caller, _ALONE if is_found else splits + 1, _SPLIT_SECONDS)
+            self._splits.put(caller, _next_split(batch, wanted, splits, least), _SPLIT_SECONDS)
         if batch.results is None:
             return await self.batched(wide, wanted, narrow_query)
         self._metrics.batched.inc()
@@ -181,10 +187,10 @@ class Batcher:
         """For as long as its query fails or is slow."""
         if self._answers.get(query) is not None:  # which says nothing of its speed
             return await self.alone(query)
-        started = self._clock.monotonic()
         answer = await self.alone(query)
-        is_at_fault = answer.problem or self._timings.is_slow(caller[0], started, is_split=True)
-        self._splits.put(caller, _ALONE, _SPLIT_SECONDS if is_at_fault else 0)
+        sent_at = answer.expires - self._max_age  # a wait for the budget is not its fault
+        is_at_fault = answer.problem or self._timings.stands_out(caller[0], sent_at)
+        self._splits.put(caller, _APART, _SPLIT_SECONDS if is_at_fault else 0)
         return answer
 
     def _batch_for(self, part: _Part, family: _Family, wanted: Wanted, now: float) -> _Batch:
@@ -245,6 +251,7 @@ class Batcher:
             answering = self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
             answer = await self._timings.unless_overdue(wide, answering, is_split=splits > 0)
             if answer is None:
+                batch.is_slow = True
                 return
             if answer.problem:
                 batch.expires = -math.inf
@@ -262,6 +269,15 @@ class Batcher:
             if batch.results is None:
                 batch.expires = -math.inf
             batch.landed.set()
+
+
+def _next_split(batch: _Batch, wanted: Wanted, splits: int, least: int) -> _Split:
+    """The fault may lie with another caller's series, or with the batch's size."""
+    if batch.results is None and list(map(set, wanted)) == batch.values:
+        return _APART
+    if batch.is_slow:
+        return _Split(splits + 1, max(1, least))
+    return _Split(splits + 1, splits + 1) if batch.results is None else _Split(least, least)
 
 
 class _Results:

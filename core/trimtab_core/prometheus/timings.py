@@ -30,24 +30,31 @@ class Timings:
         self._quickest: ExpiringCache[WideQuery, _Timing] = ExpiringCache(clock, capacity=capacity)
 
     def is_slow(self, wide: WideQuery, sent_at: float, *, is_split: bool) -> bool:
-        """Nothing shows whether one caller is to blame until the first split has been tried. After that,
-        where all queries are slow, more of them would not help."""
-        seconds, quickest = self._clock.monotonic() - sent_at, self._quickest.get(wide)
+        """Nothing shows whether one caller is to blame until the first split has been tried."""
         if not is_split:
-            return seconds > _SLOW_SECONDS
+            return self._clock.monotonic() - sent_at > _SLOW_SECONDS
+        return self.stands_out(wide, sent_at) and self._others_were_quick(wide, sent_at)
+
+    def stands_out(self, wide: WideQuery, sent_at: float) -> bool:
+        seconds, quickest = self._clock.monotonic() - sent_at, self._quickest.get(wide)
         return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest.seconds)
+
+    def _others_were_quick(self, wide: WideQuery, sent_at: float) -> bool:
+        """Where all queries are slow, more of them would not help."""
+        quickest = self._quickest.get(wide)
+        return quickest is not None and quickest.matched_at > sent_at - _SLOW_SECONDS / 2
 
     def note(self, wide: WideQuery, sent_at: float) -> None:
         """The quickest stays until another replaces it, or those set apart would be let back meanwhile."""
         now, best = self._clock.monotonic(), self._quickest.get(wide)
         if best is None or now - sent_at <= best.seconds or sent_at - best.sent_at > _QUICKEST_SECONDS:
             self._quickest.put(wide, _Timing(now - sent_at, sent_at, now), _KEPT_SECONDS)
-        elif not self.is_slow(wide, sent_at, is_split=True):
+        elif not self.stands_out(wide, sent_at):
             self._quickest.put(wide, best._replace(matched_at=now), _KEPT_SECONDS)
 
     async def unless_overdue(self, wide: WideQuery, answering: Awaitable[T], *, is_split: bool) -> T | None:
         """Gives a batch up once it takes far longer than its kind, so that its callers need not wait for the
-        timeout at every split. A part is given up only if another has come back in good time since."""
+        timeout at every split."""
         sent_at = self._clock.monotonic()
         timer: Timer
 
@@ -55,7 +62,7 @@ class Timings:
             nonlocal timer
             quickest, waited = self._quickest.get(wide), self._clock.monotonic() - sent_at
             is_overdue = quickest is not None and waited >= _OVERDUE_RATIO * quickest.seconds
-            if quickest and is_overdue and (not is_split or quickest.matched_at >= sent_at):
+            if is_overdue and (not is_split or self._others_were_quick(wide, sent_at)):
                 patience.reschedule(0)
             else:
                 timer = self._clock.call_later(_SLOW_SECONDS, check)

@@ -7,6 +7,7 @@ import re
 import pytest
 from prometheus_client import CollectorRegistry
 
+from trimtab_core.budget import Budget
 from trimtab_core.prometheus.answers import Answer, Outcome, Sample
 from trimtab_core.prometheus.batching import Batcher
 from trimtab_core.prometheus.metrics import PrometheusMetrics
@@ -41,8 +42,8 @@ def prometheus(clock):
 
 @pytest.fixture
 def asker(prometheus, clock):
-    def make(max_age=5, wide=WIDE):
-        batcher = Batcher(prometheus, clock, PrometheusMetrics(CollectorRegistry()), max_age)
+    def make(max_age=5, wide=WIDE, budget=None):
+        batcher = Batcher(prometheus, clock, PrometheusMetrics(CollectorRegistry()), max_age, budget)
         return lambda pod: batcher.batched(wide, ((pod,),), lambda: f'load{{pod="{pod}"}}')
 
     return make
@@ -179,6 +180,36 @@ async def test_a_server_that_begins_to_hang_is_asked_in_four_parts_at_most(asker
     prometheus.seconds_for = lambda pods: 10
     await waits(ask, clock, 20)
     assert len(prometheus.asked) == 1 + 4
+
+
+async def test_a_server_that_turns_slow_for_everyone_is_not_asked_by_each(asker, prometheus, clock):
+    ask = asker(max_age=1)
+    await waits(ask, clock)
+    prometheus.seconds_for = lambda pods: 2
+    for _ in range(10):
+        prometheus.asked.clear()
+        await waits(ask, clock, 8)
+        assert len(prometheus.asked) <= 1 + 4
+
+
+async def test_queries_that_are_slow_at_random_do_not_break_the_batches_up(asker, prometheus, clock):
+    ask, seeded = asker(max_age=1), random.Random(1)
+    prometheus.seconds_for = lambda pods: 1.5 if seeded.random() < 0.2 else 0.1
+    for _ in range(40):
+        await waits(ask, clock, 9)
+    assert len(prometheus.asked) < 40 * 12
+
+
+async def test_a_wait_for_the_budget_keeps_nobody_apart(asker, prometheus, clock):
+    ask = asker(max_age=1, budget=Budget(clock, 10))
+    await waits(ask, clock)
+    prometheus.outcome_for = lambda pods: Outcome.PARTIAL
+    await waits(ask, clock, 45)
+    prometheus.outcome_for = lambda pods: Outcome.VALUES
+    for _ in range(2):
+        prometheus.asked.clear()
+        await waits(ask, clock, 15)
+    assert len(prometheus.asked) == 1
 
 
 async def test_a_kept_answer_does_not_pass_for_a_quick_one(asker, prometheus, clock):
