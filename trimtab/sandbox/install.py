@@ -15,6 +15,8 @@ from trimtab.sandbox.manifests import manifest
 from trimtab.sandbox.processes import LOOPBACK, Process
 from trimtab.sandbox.waiting import answers_ok, until
 from trimtab_core.certificates import new_server_certificate
+from trimtab_core.kube.client import KubeError, Request
+from trimtab_core.kube.resources import LEASES
 
 NAMESPACE = "trimtab"
 CUSTOM_AND_EXTERNAL = (
@@ -63,6 +65,8 @@ async def start_service(
     kubeconfig = await account_kubeconfig(sandbox, account)
     for role in roles:
         await sandbox.admin.apply(*rbac_manifests(role, NAMESPACE, account))
+        if role != "adapter":
+            await _leave_lease(sandbox, role)
     settings_file = sandbox.processes.directory / f"{name}.settings.json"
     settings_file.write_text(json.dumps(settings))
     certificate, key = serving_certificate(sandbox, name)
@@ -81,6 +85,16 @@ async def start_service(
     }
     process = sandbox.processes.start(name, [*program, "serve", *flags(options)])
     return Service(process, secure_port, f"http://{LOOPBACK}:{probe_port}")
+
+
+async def _leave_lease(sandbox: Sandbox, role: str) -> None:
+    """As an earlier run would have, since a role that finds no Lease waits out a whole one."""
+    lease = {"metadata": {"name": f"trimtab-{role}"}}
+    try:
+        await sandbox.admin.kube.send(Request("POST", LEASES.path(NAMESPACE), lease))
+    except KubeError as error:
+        if error.code != 409:
+            raise
 
 
 def api_service_name(api_version: str) -> str:

@@ -118,8 +118,9 @@ class Lease:
             if error.code != 404:
                 raise
             spec = self._record.spec
-            if self._record.metadata.resource_version:
-                # It was deleted. Whoever held it by then leads until their deadline, so wait that out.
+            if self._record.metadata.resource_version or not spec.holder_identity:
+                # It may just have been deleted, and its holder leads until their deadline. Wait that out.
+                log.info("found no Lease, so waiting out any holder", lease=self._name, seconds=self._seconds)
                 self._changed_at = self._clock.monotonic()
                 holder = self._identity if self.is_held() else _UNKNOWN
                 spec = _Spec(holder_identity=holder, lease_duration_seconds=self._seconds)

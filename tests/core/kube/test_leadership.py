@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.harness.services import eventually, replicas
-from trimtab.sandbox.manifests import workload
+from trimtab.sandbox.manifests import manifest, workload
 from trimtab_core.clock import Clock
 from trimtab_core.kube.client import KubeError, Request
 from trimtab_core.kube.discovery import Discovery
@@ -20,6 +20,11 @@ async def lead():
     await asyncio.Future()
 
 
+@pytest.fixture(autouse=True)
+async def free_lease(admin, namespace):
+    await admin.apply(manifest("coordination.k8s.io/v1", "Lease", namespace, "lease"))
+
+
 async def test_one_leads_and_a_clean_stop_hands_over_without_waiting_for_expiry(admin, namespace):
     first = Lease(admin.kube, namespace, "lease", identity="first", seconds=3600, clock=Clock())
     second = Lease(admin.kube, namespace, "lease", identity="second", seconds=15, clock=Clock())
@@ -32,7 +37,7 @@ async def test_one_leads_and_a_clean_stop_hands_over_without_waiting_for_expiry(
         await eventually(second.is_held, True)
         assert not first.is_held()
         spec = (await admin.get("leases", namespace, "lease"))["spec"]
-    assert (spec["holderIdentity"], spec["leaseTransitions"]) == ("second", 1)
+    assert (spec["holderIdentity"], spec["leaseTransitions"]) == ("second", 2)
 
 
 async def test_a_frozen_leader_writes_nothing_after_its_deadline(admin, namespace, clock):
@@ -55,6 +60,17 @@ async def test_a_leader_stops_when_another_takes_the_lease(admin, namespace):
         )
         await eventually(lease.is_held, False)
     assert (await admin.get("leases", namespace, "lease"))["spec"]["holderIdentity"] == "other"
+
+
+async def test_one_that_starts_with_no_lease_waits_out_whoever_may_have_led(admin, namespace, clock):
+    async def passing(seconds):
+        await clock.advance(seconds)
+        return lease.is_held()
+
+    lease, started = Lease(admin.kube, namespace, "gone", identity="me", seconds=15, clock=clock), clock.time
+    async with background(lease.run(lead)):
+        await eventually(lambda: passing(1), True)
+    assert clock.time - started >= 15
 
 
 async def test_one_that_wakes_to_a_deleted_lease_waits_out_whoever_may_have_led(admin, namespace, clock):
