@@ -204,6 +204,8 @@ class Record:
     faults: list[Fault] = field(default_factory=list)
     hiccups: list[Fault] = field(default_factory=list)
     """When the machine held up the checker, and with it the proxies and the scrape targets."""
+    lapses: list[Fault] = field(default_factory=list)
+    """When the API server held the metrics APIs for stale, without having asked them."""
     losses: list[Loss] = field(default_factory=list)
     loads: list[Reading] = field(default_factory=list)
     counts: list[Count] = field(default_factory=list)

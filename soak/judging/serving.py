@@ -29,14 +29,16 @@ def _can_fail_requests(record: Record, fault: Fault) -> bool:
 
 
 def _longest_without_excuse(record: Record, blockage: Blockage) -> float:
-    """The excuse is that both adapters were cut off at once."""
+    """The excuse is that both adapters were cut off at once, or that the API server did not look."""
     adapters = record.members_of("adapter")
     faults = record.faults_in(blockage.started - RECOVERY_SECONDS, blockage.ended)
     outages = [fault for fault in faults if fault.has(Effect.CUTS_OFF | Effect.ROLLS, *adapters)]
     of_both = [(f, f) for f in outages if f.effect & Effect.CUTS_OFF and len(f.members) != 1]
     of_each = [(a, b) for a, b in combinations(outages, 2) if a.members != b.members]
+    lapses = [(f, f) for f in record.lapses if f.started <= blockage.ended]
     excuses = sorted(
-        (max(a.started, b.started), min(a.ended, b.ended) + RECOVERY_SECONDS) for a, b in of_both + of_each
+        (max(a.started, b.started), min(a.ended, b.ended) + RECOVERY_SECONDS)
+        for a, b in of_both + of_each + lapses
     )
     longest, since = 0.0, blockage.started
     for start, end in excuses:

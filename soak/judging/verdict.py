@@ -47,6 +47,7 @@ def verdict(record: Record, wanted_faults: int, started: float, faults_ended: fl
         "Among them: " + ", ".join(f"{name} {count}" for name, count in done.items()),
         f"Writes: {len(record.writes)}, of which {late} left a member after its lead had ended",
         f"Hiccups of this machine: {len(record.hiccups)}, {held:.0f} s in all",
+        f"Starts at which the API server could not find trimtab's Service: {len(record.lapses)}",
         f"Pods replaced in the closing stretch: {record.churned_pods}",
         *map(_spread, measured),
         f"{len(record.faults)} faults in {ended - started:.0f} s, {len(broken)} violations, "

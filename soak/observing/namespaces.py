@@ -4,15 +4,27 @@ import asyncio
 import itertools
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from soak.observing.watch import condition
-from soak.record import Blockage, Record
+from soak.record import Blockage, Fault, Record
 from trimtab.sandbox.admin import Manifest
 from trimtab_core.kube.client import KubeClient, KubeError, Request
 from trimtab_core.kube.resources import NAMESPACES
 
 _PROMPT_SECONDS = 5
 _PAUSE_SECONDS = 5
+_UNRESOLVED = b'error resolving trimtab/trimtab: service "trimtab" not found'
+_DISCOVERY_SECONDS = 60
+
+
+async def note_lapses(api_server_log: Path, record: Record) -> None:
+    """A starting API server may fetch discovery before it has listed Services. It tries again in a minute."""
+    with await asyncio.to_thread(api_server_log.open, "rb") as log:
+        while True:
+            await asyncio.sleep(1)
+            if _UNRESOLVED in log.read():
+                record.lapses.append(Fault("lapse", "", time.time(), time.time() + _DISCOVERY_SECONDS))
 
 
 async def delete_namespaces(kube: KubeClient, record: Record) -> None:

@@ -10,7 +10,7 @@ from soak.faults import Episode
 from soak.observing import faults
 from soak.observing.audit import AuditReader
 from soak.observing.cluster import ClusterNotes
-from soak.observing.namespaces import delete_namespaces
+from soak.observing.namespaces import delete_namespaces, note_lapses
 from soak.observing.probes import AUTOSCALERS, CANARIES, probe_decisions, probe_metrics
 from soak.observing.watch import follow
 from soak.record import Effect, Ending, Fault, Reading, Record, Write
@@ -40,6 +40,7 @@ class Observer:
             self._follow_groups(),
             self._keep_up(),
             self._note_hiccups(),
+            note_lapses(self._rig.sandbox.control_plane.running["kube-apiserver"].log_file, self._record),
         ]
 
     def probes(self) -> list[Coroutine[Any, Any, None]]:

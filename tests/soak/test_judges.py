@@ -275,6 +275,8 @@ BLOCKED = [Blockage("doomed", 100, 140, "stale discovery")]
         row("a fault on another role", "503", probes=FAILED, faults=[ROLLING, fault("kill", 105, 112, "n")]),
         row("Prometheus has no value", probes=[Probe("adapter", 110, 111, "404", True)], faults=[ROLLING]),
         row("a crash may fail a request", probes=FAILED, faults=[fault("kill", 109, 112, "a")]),
+        row("the API server did not look", blockages=BLOCKED, lapses=[Fault("lapse", "", 98, 158)]),
+        row("it has looked since", "for 40 s", blockages=BLOCKED, lapses=[Fault("lapse", "", 20, 80)]),
         row("a brief wait", blockages=[Blockage("doomed", 100, 110, "")]),
         row(
             "one replica is up",
