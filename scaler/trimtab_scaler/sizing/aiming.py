@@ -79,6 +79,11 @@ class Aim:
     may_shrink: bool
     """Only while the last read of history bears the sizes out."""
 
+    @property
+    def has_lost_history(self) -> bool:
+        has_sizes = any(each.cpu or each.memory for each in self.recommendations.values())
+        return has_sizes and self.recommending.reason in ("NoHistory", "PartialHistory")
+
 
 def aim(seen: Observation) -> Aim:
     previous, as_limits = _previous(seen), seen.needs_limits

@@ -21,6 +21,8 @@ _BATCH = 50
 _SLOTS = 60
 _RETRY = Backoff(5.0, 300.0)
 _RETRY_IN_OUTAGE = Backoff(5.0, 5.0)
+_RETRY_AFTER_LOSS = Backoff(5.0, 900.0)
+_STEADY_RETRIES = 8
 
 
 @dataclass(slots=True)
@@ -28,6 +30,7 @@ class _Entry:
     subject: Subject
     due: float
     failures: int = 0
+    losses: int = 0
     reading: Reading | None = None
 
 
@@ -69,10 +72,17 @@ class Historian:
         entry = self._entries.get(key)
         return entry.reading if entry else None
 
-    def used(self, key: Key, reading: Reading | None) -> None:
+    def used(self, key: Key, reading: Reading | None, *, has_lost_history: bool) -> None:
         """What follows from it is saved, so the samples need not be kept."""
-        if (entry := self._entries.get(key)) and entry.reading is reading:
-            entry.reading = None
+        entry = self._entries.get(key)
+        if entry is None or reading is None or entry.reading is not reading:
+            return
+        entry.reading = None
+        entry.losses = entry.losses + 1 if has_lost_history else 0
+        if has_lost_history:  # a sick Prometheus may answer with nothing, instead of failing
+            delay = _RETRY_AFTER_LOSS.delay(max(1, entry.losses - _STEADY_RETRIES))
+            entry.due = min(entry.due, self._clock.now() + delay)
+            self._changed.set()
 
     async def run(self) -> None:
         try:

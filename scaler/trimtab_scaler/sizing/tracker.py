@@ -108,7 +108,9 @@ class Tracker:
         # Even an unchanged status is written before a step: that fails if the Sizer has changed meanwhile.
         await self._save(stored, saved, status, always=bool(decision.steps))
         self._done.clear()
-        around.historian.used(self._key, situation.seen.reading)
+        around.historian.used(
+            self._key, situation.seen.reading, has_lost_history=situation.aim.has_lost_history
+        )
         self._follow_up(stored, situation)
         for step in decision.steps:
             await self._take(stored, step, now)

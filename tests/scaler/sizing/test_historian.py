@@ -58,10 +58,23 @@ async def test_a_failure_is_kept_until_used_and_soon_tried_again(historian, cloc
     await follow(historian, "failing")
     failure = historian.reading(("shop", "failing"))
     assert str(failure) == "down"
-    historian.used(("shop", "failing"), failure)
+    historian.used(("shop", "failing"), failure, has_lost_history=False)
     assert historian.reading(("shop", "failing")) is None
     await clock.advance(5)
     assert historian.batches == [["failing"]] * 2
+
+
+async def test_history_that_has_gone_is_looked_for_soon_and_then_seldom(historian, clock):
+    async def reads_within(seconds):
+        historian.batches.clear()
+        for _ in range(seconds // 5):
+            historian.used(("shop", "web"), historian.reading(("shop", "web")), has_lost_history=True)
+            await clock.advance(5)
+        return len(historian.batches)
+
+    await follow(historian, "web")
+    assert await reads_within(40) == 8
+    assert await reads_within(1800) < 12
 
 
 async def test_a_clock_that_is_set_back_delays_no_read(historian, clock):
