@@ -22,6 +22,7 @@ from trimtab_adapter.rules.loading import RulesFile
 from trimtab_adapter.rules.series import SeriesListing
 from trimtab_adapter.rules.values import RuleValues
 from trimtab_core.clock import Clock
+from trimtab_core.heap import keep_trimmed
 from trimtab_core.kube import client as kube_client
 from trimtab_core.kube.cluster import Cluster
 from trimtab_core.prometheus import client as prometheus_client
@@ -87,6 +88,7 @@ async def run_service(options: ServiceOptions) -> None:
         # A signal cancels them all at once: the Leases are handed on while the ports linger.
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_complain_while_unready(roles, clock))
+            tasks.create_task(keep_trimmed(clock))
             for role in roles.values():
                 tasks.create_task(role.run())
 

@@ -10,12 +10,14 @@ import pickle
 import signal
 import struct
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from trimtab_core.errors import TrimtabError
+from trimtab_core.heap import TRIM_SECONDS, trim
 
 S = TypeVar("S")
 R = TypeVar("R")
@@ -103,7 +105,7 @@ def _serve(niceness: int) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library's stray output must not corrupt a reply
-    subject = None
+    subject, trimmed_at = None, time.monotonic()
     while len(header := requests.read(_LENGTH.size)) == _LENGTH.size:
         (length,) = _LENGTH.unpack(header)
         if len(request := requests.read(length)) < length:
@@ -116,6 +118,9 @@ def _serve(niceness: int) -> None:
             reply = pickle.dumps((traceback.format_exc(), None))
         replies.write(_LENGTH.pack(len(reply)) + reply)
         replies.flush()
+        if time.monotonic() - trimmed_at > TRIM_SECONDS:
+            trim()
+            trimmed_at = time.monotonic()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """How long each wide query takes, to tell one slow caller from a slow server."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from trimtab_core.clock import Clock, Timer
@@ -55,23 +56,28 @@ class Timings:
     async def unless_overdue(self, wide: WideQuery, answering: Awaitable[T], *, is_split: bool) -> T | None:
         """Gives a batch up once it takes far longer than its kind, so that its callers need not wait for the
         timeout at every split."""
-        sent_at = self._clock.monotonic()
-        timer: Timer
-
-        def check() -> None:
-            nonlocal timer
-            quickest, waited = self._quickest.get(wide), self._clock.monotonic() - sent_at
-            is_overdue = quickest is not None and waited >= _OVERDUE_RATIO * quickest.seconds
-            if is_overdue and (not is_split or self._others_were_quick(wide, sent_at)):
-                patience.reschedule(0)
-            else:
-                timer = self._clock.call_later(_SLOW_SECONDS, check)
-
-        timer = self._clock.call_later(_SLOW_SECONDS, check)
+        sent_at, timers = self._clock.monotonic(), list[Timer]()
         try:
             async with asyncio.timeout(None) as patience:
+                self._watch(partial(self._is_overdue, wide, sent_at, is_split=is_split), patience, timers)
                 return await answering
         except TimeoutError:
             return None
         finally:
-            timer.cancel()
+            while timers:
+                timers.pop().cancel()
+
+    def _watch(self, is_overdue: Callable[[], bool], patience: asyncio.Timeout, timers: list[Timer]) -> None:
+        """A closure that called itself would be a cycle, and wait for the collector."""
+        if is_overdue():
+            patience.reschedule(0)
+        else:
+            timers[:] = [
+                self._clock.call_later(_SLOW_SECONDS, partial(self._watch, is_overdue, patience, timers))
+            ]
+
+    def _is_overdue(self, wide: WideQuery, sent_at: float, *, is_split: bool) -> bool:
+        quickest, waited = self._quickest.get(wide), self._clock.monotonic() - sent_at
+        if quickest is None or waited < max(_SLOW_SECONDS / 2, _OVERDUE_RATIO * quickest.seconds):
+            return False
+        return not is_split or self._others_were_quick(wide, sent_at)
