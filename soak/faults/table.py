@@ -24,10 +24,10 @@ _LONG = (0.6, 1.4)
 
 FAULTS = {
     "kill": Fault(processes.kill, Odds(3, _BRIEF, hands_over=True)),
-    "kill-mid-drain": Fault(processes.kill_mid_drain, Odds(2, _BRIEF)),
+    "kill-mid-drain": Fault(processes.kill_mid_drain, Odds(6, _BRIEF)),
     "freeze-short": Fault(processes.freeze, Odds(4, _WITHIN_DEADLINE)),
     "freeze-long": Fault(processes.freeze, Odds(2, _PAST_LEASE)),
-    "freeze-mid-drain": Fault(processes.freeze_mid_drain, Odds(2, _EITHER)),
+    "freeze-mid-drain": Fault(processes.freeze_mid_drain, Odds(6, _EITHER)),
     "stop": Fault(processes.stop, Odds(2, _BRIEF, hands_over=True)),
     "rolling-restart": Fault(processes.rolling_restart, Odds(1, _LONG, hands_over=True)),
     "clock-forward": Fault(partial(processes.jump_clock, +1), Odds(3, _EITHER)),
