@@ -32,6 +32,7 @@ Wanted = tuple[tuple[str, ...], ...]
 
 _DEMAND_SECONDS = 75.0  # so that a caller on a one-minute period is remembered
 _IRREGULAR_SECONDS = 15.0  # after a caller comes unforeseen, everyone counts as due for this long
+_QUEUE_SECONDS = 3.0
 _SPLIT_SECONDS = 60.0
 _SPLIT_WAYS = 4
 _ALONE = 6  # splits, after which a batch of the largest size has about one caller left
@@ -220,8 +221,9 @@ class Batcher:
                 return batch
             if is_known and len(batch.values[-1]) < _MAX_BATCH_VALUES // 2:  # it came unforeseen
                 family.irregular_until, family.swept_at = now + _IRREGULAR_SECONDS, -math.inf
+        earlier = batch.task if batch and not batch.is_open and not batch.landed.is_set() else None
         batch = family.latest = _Batch(math.inf, [set(values) for values in wanted])
-        batch.task = asyncio.create_task(self._send(part, family, batch))
+        batch.task = asyncio.create_task(self._send(part, family, batch, earlier))
         self._families.put(part, family, _DEMAND_SECONDS)
         return batch
 
@@ -238,9 +240,23 @@ class Batcher:
                 is_full |= member.next is None
         family.swept_at = -math.inf if is_full else now
 
-    async def _send(self, part: _Part, family: _Family, batch: _Batch) -> None:
+    async def _queue_behind(self, earlier: asyncio.Task[None]) -> None:
+        """Callers gather meanwhile, so a slow server gets fewer and larger queries instead of more."""
+        turn = asyncio.Event()
+        earlier.add_done_callback(lambda _: turn.set())
+        timer = self._clock.call_later(_QUEUE_SECONDS, turn.set)
+        try:
+            await turn.wait()
+        finally:
+            timer.cancel()
+
+    async def _send(
+        self, part: _Part, family: _Family, batch: _Batch, earlier: asyncio.Task[None] | None
+    ) -> None:
         wide, splits, _ = part
         try:
+            if earlier:
+                await self._queue_behind(earlier)
             await self._wait_turn()
             now = self._clock.monotonic()
             batch.expires = now + self._max_age

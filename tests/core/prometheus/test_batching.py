@@ -200,6 +200,17 @@ async def test_queries_that_are_slow_at_random_do_not_break_the_batches_up(asker
     assert len(prometheus.asked) < 40 * 12
 
 
+async def test_callers_gather_while_a_slow_server_answers_the_last_batch(asker, prometheus, clock):
+    ask, asking = asker(), []
+    prometheus.seconds_for = lambda pods: 2
+    for pod in CROWD[:30]:
+        asking.append(asyncio.create_task(ask(pod)))
+        await clock.advance(0.05)
+    await clock.advance(4)
+    assert all(answer.items for answer in await asyncio.gather(*asking))
+    assert list(map(len, prometheus.asked)) == [1, 29]
+
+
 async def test_a_wait_for_the_budget_keeps_nobody_apart(asker, prometheus, clock):
     ask = asker(max_age=1, budget=Budget(clock, 10))
     await waits(ask, clock)
