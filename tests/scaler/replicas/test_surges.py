@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.decisions import FAILED, reading, spec
-from tests.harness.specs import policy, query_metric, resource_metric, source
+from tests.harness.decisions import FAILED, FREE, pod, reading, spec
+from tests.harness.specs import pods_metric, policy, query_metric, resource_metric, source
 from tests.harness.story import Story
 from trimtab_scaler.replicas.observation import Surge
 from trimtab_scaler.replicas.wording import reason
@@ -60,6 +60,20 @@ def test_overlapping_drains_give_everything_back():
 def test_load_that_grew_meanwhile_keeps_what_it_needs(load, count):
     told = story().run(10, 4, surge=asking(5)).run(60, load, surge=asking(5))
     assert told.run(600, load).count == count
+
+
+@pytest.mark.parametrize("metric", [resource_metric("cpu", average="100"), pods_metric("requests", "100")])
+@pytest.mark.parametrize(
+    ("values", "count"),
+    [
+        pytest.param([80] * 5, 4, id="the same load"),
+        pytest.param([96] * 5, 5, id="more load"),
+        pytest.param([89] * 3, 5, id="more load, and two pods just evicted"),
+    ],
+)
+def test_a_spare_stays_if_the_other_pods_could_not_take_its_share(metric, values, count):
+    told = story(metric, behavior=FREE).run(10, reading(*[100] * 4), surge=asking(5))
+    assert told.run(5, reading(*values), pods=[pod(n) for n in range(len(values))]).count == count
 
 
 @pytest.mark.parametrize("load", [7, reading(7, problem="partial")])
