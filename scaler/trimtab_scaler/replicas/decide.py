@@ -206,7 +206,7 @@ def _from_proposals(
     proposals, memory = gather(spec, situation, memory)
     base = memory.loan.without if memory.loan and memory.loan.without < current else None
     if base:
-        proposals = tuple(without_spares(proposal, base, current, rules) for proposal in proposals)
+        proposals = tuple(without_spares(proposal, base, situation) for proposal in proposals)
     guidance, floors = None, proposals
     if spec.forecast or spec.has_capacity:
         proposals, guidance = follow_advice(spec, observation, proposals, base or current, now)
