@@ -24,7 +24,7 @@ from trimtab_core.flights import SharedCalls
 from trimtab_core.prometheus.answers import Answer, History, Outcome, Rule, Sample
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.metrics import PrometheusMetrics
-from trimtab_core.prometheus.timings import Timings
+from trimtab_core.prometheus.timings import Sent, Timings
 from trimtab_core.prometheus.widening import WideQuery
 
 Wanted = tuple[tuple[str, ...], ...]
@@ -165,7 +165,7 @@ class Batcher:
         caller = wide, (*wanted[:-1], wanted[-1][:1])
         splits, least = self._splits.get(caller) or _WHOLE
         if splits == _ALONE:
-            return await self._apart(caller, narrow_query())
+            return await self._apart(caller, narrow_query(), len(wanted[-1]))
         part = wide, splits, zlib.crc32(repr(caller[1]).encode()) % _SPLIT_WAYS**splits if splits else 0
         family = self._families.get(part) or _Family()
         batch = self._batch_for(part, family, wanted, self._clock.monotonic())
@@ -184,13 +184,15 @@ class Batcher:
         expires = batch.expires - self._lead_seconds
         return Answer(Outcome.VALUES if samples else Outcome.EMPTY, samples, expires=expires)
 
-    async def _apart(self, caller: _Caller, query: str) -> Answer[Sample]:
+    async def _apart(self, caller: _Caller, query: str, size: int) -> Answer[Sample]:
         """For as long as its query fails or is slow."""
         if self._answers.get(query) is not None:  # which says nothing of its speed
             return await self.alone(query)
         answer = await self.alone(query)
         sent_at = answer.expires - self._max_age  # a wait for the budget is not its fault
-        is_at_fault = answer.problem or self._timings.stands_out(caller[0], sent_at)
+        is_at_fault = answer.problem or self._timings.stands_out(
+            Sent(caller[0], sent_at, size, is_split=True)
+        )
         self._splits.put(caller, _APART, _SPLIT_SECONDS if is_at_fault else 0)
         return answer
 
@@ -265,7 +267,8 @@ class Batcher:
                 self._add_those_due(family, batch, now)
             batch.is_open = False
             answering = self._prometheus.instant(wide.render([sorted(values) for values in batch.values]))
-            answer = await self._timings.unless_overdue(wide, answering, is_split=splits > 0)
+            sent = Sent(wide, now, max(1, len(batch.values[-1])), is_split=splits > 0)
+            answer = await self._timings.unless_overdue(sent, answering)
             if answer is None:
                 batch.is_slow = True
                 return
@@ -274,8 +277,8 @@ class Batcher:
                 canary = await self._canary.call(None, lambda: self._prometheus.instant("1"))
                 batch.outage = canary if canary.outcome is Outcome.FAILED else None
             else:
-                batch.is_slow = self._timings.is_slow(wide, now, is_split=splits > 0)
-                self._timings.note(wide, now)
+                batch.is_slow = self._timings.is_slow(sent)
+                self._timings.note(sent)
                 batch.results = _Results(wide, answer.items)
                 # Callers that ask rarely still point at it, and must not keep its samples alive.
                 self._clock.call_later(

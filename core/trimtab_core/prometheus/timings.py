@@ -1,4 +1,4 @@
-"""How long each wide query takes, to tell one slow caller from a slow server."""
+"""How long each wide query takes, to tell one slow caller from a slow server or a large batch."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,53 +13,62 @@ T = TypeVar("T")
 
 _SLOW_SECONDS = 1.0
 _SLOW_RATIO = 4
-_OVERDUE_RATIO = 8  # a whole batch may take four times as long as one of its parts
-_QUICKEST_SECONDS = 30.0  # after this long, any batch replaces the quickest
+_OVERDUE_RATIO = 8
+_BEST_SECONDS = 30.0  # after this long, any batch replaces the best
 _KEPT_SECONDS = 105.0
 
 
-class _Timing(NamedTuple):
+class Sent(NamedTuple):
+    wide: WideQuery
+    at: float
+    size: int
+    """How many values it asks for."""
+    is_split: bool
+
+
+class _Best(NamedTuple):
+    """The recent batch that took the least time for each value."""
+
+    sent: Sent
     seconds: float
-    sent_at: float
     matched_at: float
-    """When a batch last landed that was not much slower."""
+    """When a batch last landed that did not stand out."""
 
 
 class Timings:
     def __init__(self, clock: Clock, capacity: int) -> None:
         self._clock = clock
-        self._quickest: ExpiringCache[WideQuery, _Timing] = ExpiringCache(clock, capacity=capacity)
+        self._best: ExpiringCache[WideQuery, _Best] = ExpiringCache(clock, capacity=capacity)
 
-    def is_slow(self, wide: WideQuery, sent_at: float, *, is_split: bool) -> bool:
+    def is_slow(self, sent: Sent) -> bool:
         """Nothing shows whether one caller is to blame until the first split has been tried."""
-        if not is_split:
-            return self._clock.monotonic() - sent_at > _SLOW_SECONDS
-        return self.stands_out(wide, sent_at) and self._others_were_quick(wide, sent_at)
+        if not sent.is_split:
+            return self._clock.monotonic() - sent.at > _SLOW_SECONDS
+        return self.stands_out(sent) and self._others_were_quick(sent)
 
-    def stands_out(self, wide: WideQuery, sent_at: float) -> bool:
-        seconds, quickest = self._clock.monotonic() - sent_at, self._quickest.get(wide)
-        return quickest is not None and seconds > max(_SLOW_SECONDS, _SLOW_RATIO * quickest.seconds)
+    def stands_out(self, sent: Sent, ratio: float = _SLOW_RATIO) -> bool:
+        seconds, best = self._clock.monotonic() - sent.at, self._best.get(sent.wide)
+        if best is None or seconds < _SLOW_SECONDS:
+            return False
+        return seconds > ratio * best.seconds * max(1, sent.size / best.sent.size)
 
-    def _others_were_quick(self, wide: WideQuery, sent_at: float) -> bool:
-        """Where all queries are slow, more of them would not help."""
-        quickest = self._quickest.get(wide)
-        return quickest is not None and quickest.matched_at > sent_at - _SLOW_SECONDS / 2
+    def note(self, sent: Sent) -> None:
+        """The best stays until another replaces it, or those set apart would be let back meanwhile."""
+        now, best = self._clock.monotonic(), self._best.get(sent.wide)
+        seconds = now - sent.at
+        is_better = best is None or seconds * best.sent.size <= best.seconds * sent.size
+        if best is None or is_better or sent.at - best.sent.at > _BEST_SECONDS:
+            self._best.put(sent.wide, _Best(sent, seconds, now), _KEPT_SECONDS)
+        elif not self.stands_out(sent):
+            self._best.put(sent.wide, best._replace(matched_at=now), _KEPT_SECONDS)
 
-    def note(self, wide: WideQuery, sent_at: float) -> None:
-        """The quickest stays until another replaces it, or those set apart would be let back meanwhile."""
-        now, best = self._clock.monotonic(), self._quickest.get(wide)
-        if best is None or now - sent_at <= best.seconds or sent_at - best.sent_at > _QUICKEST_SECONDS:
-            self._quickest.put(wide, _Timing(now - sent_at, sent_at, now), _KEPT_SECONDS)
-        elif not self.stands_out(wide, sent_at):
-            self._quickest.put(wide, best._replace(matched_at=now), _KEPT_SECONDS)
-
-    async def unless_overdue(self, wide: WideQuery, answering: Awaitable[T], *, is_split: bool) -> T | None:
+    async def unless_overdue(self, sent: Sent, answering: Awaitable[T]) -> T | None:
         """Gives a batch up once it takes far longer than its kind, so that its callers need not wait for the
         timeout at every split."""
-        sent_at, timers = self._clock.monotonic(), list[Timer]()
+        timers: list[Timer] = []
         try:
             async with asyncio.timeout(None) as patience:
-                self._watch(partial(self._is_overdue, wide, sent_at, is_split=is_split), patience, timers)
+                self._watch(sent, partial(patience.reschedule, 0), timers)
                 return await answering
         except TimeoutError:
             return None
@@ -67,17 +76,15 @@ class Timings:
             while timers:
                 timers.pop().cancel()
 
-    def _watch(self, is_overdue: Callable[[], bool], patience: asyncio.Timeout, timers: list[Timer]) -> None:
+    def _watch(self, sent: Sent, give_up: Callable[[], None], timers: list[Timer]) -> None:
         """A closure that called itself would be a cycle, and wait for the collector."""
-        if is_overdue():
-            patience.reschedule(0)
+        if self.stands_out(sent, _OVERDUE_RATIO) and (not sent.is_split or self._others_were_quick(sent)):
+            give_up()
         else:
-            timers[:] = [
-                self._clock.call_later(_SLOW_SECONDS, partial(self._watch, is_overdue, patience, timers))
-            ]
+            again = partial(self._watch, sent, give_up, timers)
+            timers[:] = [self._clock.call_later(1.05 * _SLOW_SECONDS, again)]
 
-    def _is_overdue(self, wide: WideQuery, sent_at: float, *, is_split: bool) -> bool:
-        quickest, waited = self._quickest.get(wide), self._clock.monotonic() - sent_at
-        if quickest is None or waited < max(_SLOW_SECONDS / 2, _OVERDUE_RATIO * quickest.seconds):
-            return False
-        return not is_split or self._others_were_quick(wide, sent_at)
+    def _others_were_quick(self, sent: Sent) -> bool:
+        """Where all queries are slow, more of them would not help."""
+        best = self._best.get(sent.wide)
+        return best is not None and best.matched_at > sent.at - _SLOW_SECONDS / 2

@@ -200,6 +200,18 @@ async def test_queries_that_are_slow_at_random_do_not_break_the_batches_up(asker
     assert len(prometheus.asked) < 40 * 12
 
 
+async def test_a_batch_is_not_blamed_for_its_size(asker, prometheus, clock):
+    ask = asker(max_age=1)
+    prometheus.seconds_for = lambda pods: 0.05 + 0.08 * len(pods)
+    for _ in range(10):
+        prometheus.asked.clear()
+        small = asyncio.create_task(ask("small"))
+        await clock.advance(0.2)
+        await waits(ask, clock, 12)
+        await small
+        assert len(prometheus.asked) <= 1 + 1 + 4
+
+
 async def test_callers_gather_while_a_slow_server_answers_the_last_batch(asker, prometheus, clock):
     ask, asking = asker(), []
     prometheus.seconds_for = lambda pods: 2
