@@ -44,6 +44,7 @@ class Cluster:
         """New pods that admission should have sized and did not, or the other way round."""
         self._turns = itertools.count()
         self._counters: dict[Series, tuple[int, float]] = {}
+        self._gauges: dict[Series, float] = {}
         sandbox.exporter.collectors.append(self._collect)
 
     async def fill(self) -> None:
@@ -77,7 +78,7 @@ class Cluster:
         await send(
             Request("DELETE", PODS.path(each.namespace, each.pod_name(old)), {"gracePeriodSeconds": 0})
         )
-        del self._counters[_counter(each, old)]
+        del self._counters[_counter(each, old)], self._gauges[_gauge(each, old)]
         self.replaced += 1
 
     def _pod(self, each: Workload, serial: int) -> Manifest:
@@ -93,10 +94,13 @@ class Cluster:
 
     def _start_counting(self, each: Workload, serial: int) -> None:
         self._counters[_counter(each, serial)] = each.rate(serial), time.time()
+        self._gauges[_gauge(each, serial)] = _BYTES
 
     def _collect(self) -> dict[Series, float]:
         now = time.time()
-        return {key: round(rate * (now - since)) for key, (rate, since) in self._counters.items()}
+        return self._gauges | {
+            key: round(rate * (now - since)) for key, (rate, since) in self._counters.items()
+        }
 
     async def _has_every_rate(self) -> bool:
         await asyncio.sleep(1)
@@ -135,6 +139,12 @@ async def open_cluster(workload_count: int) -> AsyncIterator[Cluster]:
 def _counter(each: Workload, serial: int) -> Series:
     labels = {"namespace": each.namespace, "pod": each.pod_name(serial), "service": each.name}
     return series("http_requests_total", labels)
+
+
+def _gauge(each: Workload, serial: int) -> Series:
+    """A Sizer takes a pod without it for one that is not scraped."""
+    labels = {"namespace": each.namespace, "pod": each.pod_name(serial), "container": "app"}
+    return series("container_memory_working_set_bytes", labels)
 
 
 def _write_history(storage: Path, workloads: Sequence[Workload]) -> None:

@@ -35,8 +35,9 @@ async def hpa_requests(cluster: Cluster) -> AsyncIterator[Requests]:
     async def ask(each: Workload) -> None:
         started = time.monotonic()
         try:
-            items = (await kube.get(each.metric_path, Manifest))["items"]
-        except KubeError:
+            async with asyncio.timeout(HPA_PERIOD):  # or a backlog could take many minutes to clear
+                items = (await kube.get(each.metric_path, Manifest))["items"]
+        except (KubeError, TimeoutError):
             items = []
         requests.seconds.append(time.monotonic() - started)
         names = (item["describedObject"]["name"] for item in items)
