@@ -23,6 +23,7 @@ from trimtab_core.times import format_micro_time
 log = structlog.get_logger()
 
 _LONGEST_POLL_SECONDS = 0.5
+_HANG_UP_SECONDS = 120
 _UNKNOWN = "(unknown)"
 
 
@@ -54,6 +55,7 @@ class Lease:
         self._last_error = ""
         self._poll_seconds = min(seconds / 15, _LONGEST_POLL_SECONDS)
         self._unanswered_at: float | None = None
+        self._hung_up_at = -math.inf
 
     def is_held(self) -> bool:
         return self._clock.monotonic() < self._deadline
@@ -153,9 +155,12 @@ class Lease:
             self._unanswered_at = self._clock.monotonic()
             raise
         # This is the process's heartbeat. If it hung and now works, other connections may be hanging still.
-        if self._unanswered_at is not None:
+        # Only now and then, since a server that is merely overloaded would drown in the new ones.
+        now = self._clock.monotonic()
+        if self._unanswered_at is not None and now - self._hung_up_at >= _HANG_UP_SECONDS:
             self._kube.hang_up(self._unanswered_at)
-            self._unanswered_at = None
+            self._hung_up_at = now
+        self._unanswered_at = None
         if record.metadata.resource_version != self._record.metadata.resource_version:
             self._changed_at = self._clock.monotonic()
         self._record = record

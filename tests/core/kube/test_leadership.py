@@ -5,7 +5,7 @@ import pytest
 from tests.harness.services import eventually, replicas
 from trimtab.sandbox.manifests import manifest, workload
 from trimtab_core.clock import Clock
-from trimtab_core.kube.client import KubeError, Request
+from trimtab_core.kube.client import KubeClient, KubeError, Request, Unanswered
 from trimtab_core.kube.discovery import Discovery
 from trimtab_core.kube.lazy import LazyCaches
 from trimtab_core.kube.lease import Lease
@@ -85,6 +85,30 @@ async def test_one_that_wakes_to_a_deleted_lease_waits_out_whoever_may_have_led(
         woke_at = clock.time = clock.time + 60
         await eventually(lambda: passing(1), True)
     assert clock.time - woke_at >= 15
+
+
+async def test_a_server_that_often_misses_is_seldom_hung_up_on(admin, namespace, clock, monkeypatch):
+    send, calls, hang_ups = KubeClient.send, [], []
+
+    async def every_third_lost(kube, request, *more):
+        if request.path.endswith(f"{namespace}/leases/lease"):
+            calls.append(request)
+            if len(calls) % 3 == 0:
+                raise Unanswered(0, "no answer")
+        return await send(kube, request, *more)
+
+    async def called():
+        await clock.advance(0.5)
+        return len(calls) > 12
+
+    monkeypatch.setattr(KubeClient, "send", every_third_lost)
+    monkeypatch.setattr(KubeClient, "hang_up", lambda _, before: hang_ups.append(before))
+    started = clock.time
+    async with background(
+        Lease(admin.kube, namespace, "lease", identity="me", seconds=15, clock=clock).run(lead)
+    ):
+        await eventually(called, True)
+    assert 1 <= len(hang_ups) <= 1 + (clock.time - started) // 120
 
 
 async def test_a_scale_is_written_only_when_active_and_only_over_the_count_that_was_read(admin, namespace):
