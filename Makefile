@@ -14,7 +14,9 @@ test: $(READY)  ## Run every test, in JOBS processes with a sandbox each; ARGS g
 	@# The tests start hundreds of processes, and each would compile afresh where Python may not cache.
 	$(BIN)/python -m compileall -q trimtab adapter scaler core
 	$(BIN)/python -m trimtab.sandbox.binaries
-	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
+	@# pytest exits with 5 when ARGS leaves it no test, which is a fault only if both do.
+	$(BIN)/pytest -m 'not alone' --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS); first=$$?; \
+	$(BIN)/pytest -m alone $(ARGS); case $$first$$? in 00|05|50) ;; *) exit 1;; esac
 
 soak: $(READY)  ## An hour of faults, judged from outside; see docs/faults.md
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m soak $(ARGS)

@@ -8,7 +8,6 @@ import pytest
 # The workers fill every core already, so more threads would only spin. Benchmarks do not run under these.
 _ENVIRONMENT = {"GOGC": "400", "GOMAXPROCS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _LONGEST_FIRST = (
-    "soak/test_short_soak.py",
     "e2e/test_installed.py",
     "e2e/test_nodes.py",
     "e2e/test_helm.py",

@@ -23,7 +23,7 @@ from trimtab.sandbox.manifests import manifest
 from trimtab_core.kube.client import Request
 from trimtab_core.kube.resources import DEPLOYMENTS, PODS
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.alone]
 
 BUSY_MACHINE = Margins(slack=5, roughness=0.4)
 # Each of the others costs seconds of CPU to get over, or minutes of waiting.
@@ -44,7 +44,7 @@ KINDS = (
 @pytest.fixture(scope="module")
 async def soaked():
     """The soak, still running, and what had been found by its end."""
-    async with open_soak(1, BUSY_MACHINE, lease_seconds=6) as soak:
+    async with open_soak(1, BUSY_MACHINE, lease_seconds=9) as soak:
 
         async def undone():
             await asyncio.sleep(0.5)
