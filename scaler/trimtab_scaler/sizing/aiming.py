@@ -81,8 +81,10 @@ class Aim:
 
     @property
     def has_lost_history(self) -> bool:
-        has_sizes = any(each.cpu or each.memory for each in self.recommendations.values())
-        return has_sizes and self.recommending.reason in ("NoHistory", "PartialHistory")
+        return _has_sizes(self.recommendations) and self.recommending.reason in (
+            "NoHistory",
+            "PartialHistory",
+        )
 
 
 def aim(seen: Observation) -> Aim:
@@ -167,8 +169,12 @@ def _advanced(
     return last._replace(cpu=cpu, memory=memory, oom_killed_at=new.oom_killed_at)
 
 
+def _has_sizes(recommendations: Mapping[str, Recommendation]) -> bool:
+    return any(each.cpu or each.memory for each in recommendations.values())
+
+
 def _recommending(seen: Observation, recommendations: Mapping[str, Recommendation]) -> Finding:
-    has_sizes = any(each.cpu or each.memory for each in recommendations.values())
+    has_sizes = _has_sizes(recommendations)
     kept = ". The last sizes stand, and no running pod shrinks" if has_sizes else ""
 
     def lacking(reason: str, message: str) -> Finding:
@@ -201,7 +207,7 @@ def _recommending(seen: Observation, recommendations: Mapping[str, Recommendatio
             f"Prometheus has no recent sample of the pod {min(seen.unscraped)}"
             f"{f' (and {others} more)' if others else ''}. Check that it scrapes that node's cAdvisor",
         )
-    if not any(each.cpu or each.memory for each in alone.values()):
+    if not _has_sizes(alone):
         return lacking("NotEnoughData", "there is not enough data yet: it takes a day of samples")
     if not has_sizes:
         return lacking("NotEnoughData", "a first size waits for a sample from the last hour")
