@@ -57,9 +57,12 @@ class Clock:
         return asyncio.get_running_loop().call_later(seconds, callback)
 
     async def sleep(self, seconds: float) -> None:
-        elapsed = asyncio.Event()
-        timer = self.call_later(seconds, elapsed.set)
+        await self.wait(asyncio.Event(), seconds)
+
+    async def wait(self, event: asyncio.Event, seconds: float) -> None:
+        """Until the event is set, which this does itself once the time is up."""
+        timer = self.call_later(seconds, event.set)
         try:
-            await elapsed.wait()
+            await event.wait()
         finally:
             timer.cancel()

@@ -246,11 +246,7 @@ class Batcher:
         """Callers gather meanwhile, so a slow server gets fewer and larger queries instead of more."""
         turn = asyncio.Event()
         earlier.add_done_callback(lambda _: turn.set())
-        timer = self._clock.call_later(_QUEUE_SECONDS, turn.set)
-        try:
-            await turn.wait()
-        finally:
-            timer.cancel()
+        await self._clock.wait(turn, _QUEUE_SECONDS)
 
     async def _send(
         self, part: _Part, family: _Family, batch: _Batch, earlier: asyncio.Task[None] | None

@@ -130,11 +130,7 @@ class Feed:
 
     async def _back_off(self) -> None:
         """No longer than the metric's own outage lasts."""
-        timer = self._clock.call_later(_BACKOFF.delay(self._failures), self._may_retry.set)
-        try:
-            await self._may_retry.wait()
-        finally:
-            timer.cancel()
+        await self._clock.wait(self._may_retry, _BACKOFF.delay(self._failures))
 
     async def _wait_for_minute(self) -> None:
         while self._learner is not None and self._latest_minute() < self._next_minute:

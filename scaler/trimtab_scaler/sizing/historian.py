@@ -97,11 +97,7 @@ class Historian:
                 soonest = min(
                     (entry.due for entry in self._entries.values()), default=now + self._refresh_seconds
                 )
-                timer = self._clock.call_later(soonest - now, self._changed.set)
-                try:
-                    await self._changed.wait()
-                finally:
-                    timer.cancel()
+                await self._clock.wait(self._changed, soonest - now)
         finally:
             self._entries.clear()
 
