@@ -12,9 +12,9 @@ from contextlib import asynccontextmanager
 
 from trimtab_core.clock import Clock
 from trimtab_core.errors import TrimtabError
+from trimtab_core.pacing import Pacer
 
 WAIT_SECONDS = 5.0
-_TURN_SECONDS = 0.02
 
 
 class Overloaded(TrimtabError):
@@ -28,7 +28,7 @@ class Seats:
         self._free_seats, self._free_places = seats, places
         self._held: Counter[Hashable] = Counter()
         self._queues: dict[Hashable, deque[asyncio.Future[bool]]] = {}
-        self._turn_began: float | None = None
+        self._pacer = Pacer(clock)
 
     @asynccontextmanager
     async def seat(self, flow: Hashable) -> AsyncIterator[None]:
@@ -38,7 +38,7 @@ class Seats:
         else:
             await self._queue(flow)
         try:
-            await self._pace()
+            await self._pacer.take_turn()  # or work that never waits would never fill the seats
             yield
         finally:
             self._release(flow)
@@ -86,15 +86,3 @@ class Seats:
                 return
             self._take(neediest)
             self._leave_queue(neediest, self._queues[neediest][0], with_seat=True)
-
-    async def _pace(self) -> None:
-        """Work that never waits would never fill the seats, and would keep the event loop from the probes.
-        So only so much of it starts in one turn of the loop."""
-        while self._turn_began is not None and self._clock.monotonic() - self._turn_began > _TURN_SECONDS:  # noqa: ASYNC110
-            await asyncio.sleep(0)
-        if self._turn_began is None:
-            self._turn_began = self._clock.monotonic()
-            asyncio.get_running_loop().call_soon(self._end_turn)
-
-    def _end_turn(self) -> None:
-        self._turn_began = None

@@ -15,6 +15,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from trimtab_core.backoff import Backoff
 from trimtab_core.clock import Clock, Timer
 from trimtab_core.errors import TrimtabError
+from trimtab_core.pacing import Pacer
 
 K = TypeVar("K", bound=Hashable)
 log = structlog.get_logger()
@@ -47,6 +48,7 @@ class Runner(Generic[K]):
         self._reconcile = reconcile
         self._clock = clock
         self._backoff = backoff
+        self._pacer = Pacer(clock)
         self._duration = metrics.duration.labels(name)
         self._errors = metrics.errors.labels(name)
         self._tasks: asyncio.TaskGroup | None = None
@@ -84,6 +86,7 @@ class Runner(Generic[K]):
         self._tasks.create_task(self._pass(key))
 
     async def _pass(self, key: K) -> None:
+        await self._pacer.take_turn()
         started = self._clock.monotonic()
         try:
             delay = await self._reconcile(key)
