@@ -21,6 +21,7 @@ from trimtab_core.budget import Budget
 from trimtab_core.clock import Clock
 from trimtab_core.expiring import ExpiringCache
 from trimtab_core.flights import SharedCalls
+from trimtab_core.pacing import Pacer
 from trimtab_core.prometheus.answers import Answer, History, Outcome, Rule, Sample
 from trimtab_core.prometheus.client import PrometheusClient
 from trimtab_core.prometheus.metrics import PrometheusMetrics
@@ -31,7 +32,9 @@ Wanted = tuple[tuple[str, ...], ...]
 """For each key of a wide query, its values in one narrow query. Only the last may have several."""
 
 _DEMAND_SECONDS = 75.0  # so that a caller on a one-minute period is remembered
-_IRREGULAR_SECONDS = 15.0  # after a caller comes unforeseen, everyone counts as due for this long
+_MISSED_TURNS = 2.5  # a caller that is this late has probably gone, as when one of its pods is replaced
+_IRREGULAR_SECONDS = 15.0  # once callers come unforeseen, everyone counts as due for this long
+_MEMBERS_A_SURPRISE = 100  # in a large family, a few more queries cost less than asking for everyone
 _QUEUE_SECONDS = 3.0
 _SPLIT_SECONDS = 60.0
 _SPLIT_WAYS = 4
@@ -81,9 +84,13 @@ class _Member:
 @dataclass(slots=True)
 class _Family:
     members: dict[Wanted, _Member] = field(default_factory=dict)
+    """In the order that they last asked, so that a batch with no room for all takes those that come next."""
     latest: _Batch | None = None
     swept_at: float = -math.inf
     irregular_until: float = -math.inf
+    surprises: int = 0
+    """Queries for members that came unforeseen, since `surprised_at`."""
+    surprised_at: float = -math.inf
 
 
 class _Split(NamedTuple):
@@ -117,6 +124,7 @@ class Batcher:
         self._families: ExpiringCache[_Part, _Family] = ExpiringCache(clock, capacity=_CAPACITY)
         self._splits: ExpiringCache[_Caller, _Split] = ExpiringCache(clock, capacity=_MAX_MEMBERS)
         self._timings = Timings(clock, _CAPACITY)
+        self._pacer = Pacer(clock)
         self._canary: SharedCalls[None, Answer[Sample]] = SharedCalls()
         self._answers: ExpiringCache[str, Answer[Sample]] = ExpiringCache(clock, capacity=_CAPACITY)
 
@@ -181,6 +189,8 @@ class Batcher:
         self._metrics.batched.inc()
         (self._metrics.hit if is_hit else self._metrics.miss).inc()
         samples = batch.results.pick(wanted)
+        if not is_hit:
+            await self._pacer.take_turn()  # thousands may have waited with it
         expires = batch.expires - self._lead_seconds
         return Answer(Outcome.VALUES if samples else Outcome.EMPTY, samples, expires=expires)
 
@@ -197,12 +207,10 @@ class Batcher:
         return answer
 
     def _batch_for(self, part: _Part, family: _Family, wanted: Wanted, now: float) -> _Batch:
-        member = family.members.get(wanted)
-        is_known = member is not None
-        if member is None:
-            member = _Member(now)
-            if len(family.members) < _MAX_MEMBERS:
-                family.members[wanted] = member
+        is_known = wanted in family.members
+        member = family.members.pop(wanted, None) or _Member(now)
+        if len(family.members) < _MAX_MEMBERS:
+            family.members[wanted] = member
         member.period, member.asked_at = now - member.asked_at, now
 
         if member.next and now < member.next.expires:
@@ -221,23 +229,32 @@ class Batcher:
         if batch and now < batch.expires - self._lead_seconds:
             if batch.covers(wanted) or (batch.is_open and batch.add(wanted)):
                 return batch
-            if is_known and len(batch.values[-1]) < _MAX_BATCH_VALUES // 2:  # it came unforeseen
-                family.irregular_until, family.swept_at = now + _IRREGULAR_SECONDS, -math.inf
+            if is_known and len(batch.values[-1]) < _MAX_BATCH_VALUES // 2:
+                self._note_surprise(family, now)
         earlier = batch.task if batch and not batch.is_open and not batch.landed.is_set() else None
         batch = family.latest = _Batch(math.inf, [set(values) for values in wanted])
         batch.task = asyncio.create_task(self._send(part, family, batch, earlier))
         self._families.put(part, family, _DEMAND_SECONDS)
         return batch
 
+    def _note_surprise(self, family: _Family, now: float) -> None:
+        if now - family.surprised_at > self._max_age:
+            family.surprises, family.surprised_at = 0, now
+        family.surprises += 1
+        family.swept_at = -math.inf
+        if family.surprises * _MEMBERS_A_SURPRISE >= len(family.members):
+            family.irregular_until = now + _IRREGULAR_SECONDS
+
     def _add_those_due(self, family: _Family, batch: _Batch, now: float) -> None:
-        is_full = False
+        is_full, is_irregular = False, now < family.irregular_until
         for wanted, member in list(family.members.items()):
-            newest = member.next or member.batch
-            due = batch.expires if now < family.irregular_until else max(now, member.asked_at + member.period)
+            newest, silence = member.next or member.batch, now - member.asked_at
+            due = now + (self._max_age / 4 if is_irregular else max(0.0, member.period - silence))
             covered = newest is batch or (newest is not None and due < newest.expires - self._lead_seconds)
-            if now - member.asked_at > _DEMAND_SECONDS:
+            has_rhythm = member.period and silence < _MISSED_TURNS * max(member.period, self._max_age)
+            if silence > _DEMAND_SECONDS:
                 del family.members[wanted]
-            elif not covered and due <= batch.expires + self._lead_seconds:
+            elif (has_rhythm or is_irregular) and not covered and due <= batch.expires + self._lead_seconds:
                 member.next = batch if batch.add(wanted) else None
                 is_full |= member.next is None
         family.swept_at = -math.inf if is_full else now

@@ -80,6 +80,28 @@ async def test_callers_with_no_rhythm_are_all_served_together(asker, prometheus,
     assert len(prometheus.asked) <= 6 * 4
 
 
+async def test_more_callers_than_one_batch_holds_are_all_served_together_too(asker, prometheus, clock):
+    ask, order, seeded = asker(), list(range(6000)), random.Random(1)
+    await asyncio.gather(*(ask(f"p{pod}") for pod in order))
+    for _ in range(2):
+        prometheus.asked.clear()
+        seeded.shuffle(order)
+        await one_period(ask, clock, order)
+    assert len(prometheus.asked) <= len(order) / 50
+    assert sum(map(len, prometheus.asked)) <= 4 * len(order)
+
+
+async def test_a_few_early_callers_do_not_get_a_large_family_asked_for_more_often(asker, prometheus, clock):
+    ask, order = asker(), list(range(1000))
+    for _ in range(4):
+        await one_period(ask, clock, order)
+    prometheus.asked.clear()
+    for _ in range(2):
+        order.insert(100, order.pop(800))
+        await one_period(ask, clock, order)
+    assert sum(map(len, prometheus.asked)) <= 1.5 * 2 * len(order)
+
+
 async def test_a_busy_caller_never_waits_for_prometheus_after_its_first_answer(asker, prometheus, clock):
     ask = asker()
     await ask("a")
@@ -94,10 +116,14 @@ async def test_a_busy_caller_never_waits_for_prometheus_after_its_first_answer(a
 
 async def test_a_caller_that_has_gone_is_no_longer_asked_for(asker, prometheus, clock):
     ask = asker()
-    await asyncio.gather(ask("gone"), ask("here"))
-    clock.time += 76
-    await ask("here")
-    assert prometheus.asked == [["gone", "here"], ["here"]]
+    for _ in range(2):
+        await asyncio.gather(ask("gone"), ask("here"))
+        clock.time += 15
+    prometheus.asked.clear()
+    for _ in range(3):
+        await ask("here")
+        clock.time += 15
+    assert prometheus.asked == [["gone", "here"], ["gone", "here"], ["here"]]
 
 
 @pytest.mark.parametrize("wide", [WIDE, None], ids=["widened", "alone"])
@@ -198,6 +224,16 @@ async def test_queries_that_are_slow_at_random_do_not_break_the_batches_up(asker
     for _ in range(40):
         await waits(ask, clock, 9)
     assert len(prometheus.asked) < 40 * 12
+
+
+async def test_a_busy_server_is_not_made_busier(asker, prometheus, clock):
+    ask, seeded = asker(max_age=1), random.Random(1)
+    await waits(ask, clock)
+    prometheus.seconds_for = lambda pods: seeded.uniform(0.6, 2)
+    for _ in range(20):
+        prometheus.asked.clear()
+        await waits(ask, clock, 9)
+        assert len(prometheus.asked) <= 1 + 4
 
 
 async def test_a_batch_is_not_blamed_for_its_size(asker, prometheus, clock):
