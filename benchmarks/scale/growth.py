@@ -50,13 +50,16 @@ async def _measure(board: Scoreboard, workloads: int) -> Figures:
         async with hpa_requests(cluster) as requests, turnover(cluster):
             await asyncio.sleep(HPA_PERIOD)
             requests.seconds.clear()
+            began = time.monotonic()
             figures |= await _steady(cluster, trimtab)
+            figures["hpa_period_s"] = workloads * (time.monotonic() - began) / len(requests.seconds)
             figures["hpa_p99_ms"] = requests.p99_ms
             figures |= await _stalls(cluster, trimtab)
         for name, service in trimtab.services.items():
             figures[f"{name}_peak_mib"] = family_mib(service.process)
         faults = await _faults(cluster, trimtab) | {"failed_requests": requests.failed}
-    limits = {"replicas_period_s": 1.05 * PERIOD} | {f"{name}_stall_ms": 250 for name in CONTROLLERS}
+    limits = {"replicas_period_s": 1.05 * PERIOD, "hpa_period_s": 1.05 * HPA_PERIOD}
+    limits |= {f"{name}_stall_ms": 250 for name in CONTROLLERS}
     for name, value in (figures | faults).items():
         board.bound(f"w{workloads}_{name}", value, under=1 if name in faults else limits.get(name))
     return figures

@@ -14,11 +14,13 @@ from trimtab_core.kube.client import KubeError
 
 HPA_PERIOD = 15
 POD_LIFE_SECONDS = 3600
+_HPA_WORKERS = 16
 
 
 @dataclass
 class Requests:
     seconds: list[float] = field(default_factory=list)
+    """From when each was due, so with its wait for a worker."""
     failed: int = 0
 
     @property
@@ -28,17 +30,26 @@ class Requests:
 
 @asynccontextmanager
 async def hpa_requests(cluster: Cluster) -> AsyncIterator[Requests]:
-    """Each workload's metric, once in the HPA's period, through the aggregator."""
-    kube, requests = cluster.sandbox.admin.kube.lane(), Requests()
-    workloads = itertools.cycle(cluster.workloads)
+    """Each workload's metric, once in the HPA's period, through the aggregator.
+
+    As in the HPA controller, a workload that is still in the queue is not put in it again. So slow answers
+    show as fewer requests, which the caller must count.
+    """
+    kube, requests = cluster.sandbox.admin.kube.lane(_HPA_WORKERS), Requests()
+    workloads, workers = itertools.cycle(cluster.workloads), asyncio.Semaphore(_HPA_WORKERS)
+    queued: set[str] = set()
 
     async def ask(each: Workload) -> None:
+        if each.name in queued:
+            return
+        queued.add(each.name)
         started = time.monotonic()
         try:
-            async with asyncio.timeout(HPA_PERIOD):  # or a backlog could take many minutes to clear
+            async with workers, asyncio.timeout(HPA_PERIOD):
                 items = (await kube.get(each.metric_path, Manifest))["items"]
         except (KubeError, TimeoutError):
             items = []
+        queued.remove(each.name)
         requests.seconds.append(time.monotonic() - started)
         names = (item["describedObject"]["name"] for item in items)
         requests.failed += {name.rpartition("-")[0] for name in names} != {f"{each.name}-{each.revision}"}
