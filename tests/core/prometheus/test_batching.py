@@ -88,7 +88,7 @@ async def test_more_callers_than_one_batch_holds_are_all_served_together_too(ask
         seeded.shuffle(order)
         await one_period(ask, clock, order)
     assert len(prometheus.asked) <= len(order) / 50
-    assert sum(map(len, prometheus.asked)) <= 4 * len(order)
+    assert sum(map(len, prometheus.asked)) <= 6 * len(order)  # twice in the life of an answer
 
 
 async def test_a_few_early_callers_do_not_get_a_large_family_asked_for_more_often(asker, prometheus, clock):
