@@ -93,7 +93,7 @@ async def latency(board: Scoreboard) -> None:
         await admin.apply(widget_crd(), *widget_watch(), *(widget("default", name, 1) for name in names))
         await start_adapter(sandbox, **{"metrics-cache-ttl": "0"})  # so that the HPA gets the newest sample
         await (await start_service(sandbox, "replicas", ["replicas"], {})).wait_ready()
-        for name in names:
+        for number, name in enumerate(names):
             if name.startswith("hpa"):
                 await admin.apply(
                     hpa(
@@ -103,12 +103,10 @@ async def latency(board: Scoreboard) -> None:
                     )
                 )
             else:
+                # Queries of one shape tick together, and all would then lag the scrapes by the same luck.
+                query = f'clamp_max(backlog{{app="{name}"}}, {10 + number})'
                 await admin.apply(
-                    autoscaler(
-                        "default",
-                        name,
-                        on_widget(query_metric(f'backlog{{app="{name}"}}', average="1"), name),
-                    )
+                    autoscaler("default", name, on_widget(query_metric(query, average="1"), name))
                 )
 
         async def all_tracking() -> bool:
