@@ -24,6 +24,7 @@ log = structlog.get_logger()
 
 _LONGEST_POLL_SECONDS = 0.5
 _HANG_UP_SECONDS = 120
+_RELEASE_TRIES = 3
 _UNKNOWN = "(unknown)"
 
 
@@ -104,14 +105,20 @@ class Lease:
 
     async def _release(self) -> None:
         try:
-            with suppress(KubeError, TimeoutError):
+            with suppress(TimeoutError):
                 async with asyncio.timeout(2):
-                    await self._read()  # a claim may have been cut off after it landed
-                    self._deadline = -math.inf
-                    if self._record.spec.holder_identity == self._identity:
-                        await self._write("")
+                    for _ in range(_RELEASE_TRIES):
+                        with suppress(KubeError):
+                            return await self._hand_on()
         finally:
             self._deadline = -math.inf
+
+    async def _hand_on(self) -> None:
+        """A claim that was cut off may land before the read, or between it and the write."""
+        await self._read()
+        self._deadline = -math.inf
+        if self._record.spec.holder_identity == self._identity:
+            await self._write("")
 
     async def _read(self) -> None:
         try:

@@ -40,6 +40,25 @@ async def test_one_leads_and_a_clean_stop_hands_over_without_waiting_for_expiry(
     assert (spec["holderIdentity"], spec["leaseTransitions"]) == ("second", 2)
 
 
+async def test_a_renewal_that_lands_during_a_clean_stop_does_not_keep_the_lease(
+    admin, namespace, monkeypatch
+):
+    send, late = KubeClient.send, []
+
+    async def overtaken_once(kube, request, *more):
+        if request.method == "PUT" and not request.body["spec"]["holderIdentity"] and not late:
+            late.append({"spec": {"renewTime": "2030-01-01T00:00:00.000000Z"}})
+            await admin.patch("leases", namespace, "lease", late[0])
+        return await send(kube, request, *more)
+
+    monkeypatch.setattr(KubeClient, "send", overtaken_once)
+    lease = Lease(admin.kube, namespace, "lease", identity="me", seconds=3600, clock=Clock())
+    async with background(lease.run(lead)):
+        await eventually(lease.is_held, True)
+    assert late
+    assert not (await admin.get("leases", namespace, "lease"))["spec"].get("holderIdentity")
+
+
 async def test_a_frozen_leader_writes_nothing_after_its_deadline(admin, namespace, clock):
     lease = Lease(admin.kube, namespace, "lease", identity="me", seconds=15, clock=clock)
     writer = Writer(admin.kube, lease.is_held)
