@@ -144,9 +144,17 @@ async def story(sandbox):
 
         return (await eventually(look, lambda seen: seen[0] > asked and seen[1] == figures))[0]
 
+    async def events_scraped():
+        query = f'sum(max_over_time(trimtab_autoscaler_scale_events_total{{autoscaler="{WEB}"}}[10m]))'
+        found = await view("fleet").run({"expr": query, "instant": True})
+        return sum(values[0] for _, values in found)
+
     async def scale(count):
+        """And until it is scraped: the gauges of a scrape between two changes can look like those after."""
+        before = await events_scraped()
         sandbox.exporter.set("watched_jobs", 10 * count, namespace=SHOP)
         await eventually(lambda: replicas(admin, SHOP), count)
+        await eventually(events_scraped, before + 1)
 
     steady = [
         ("workload", "Current", 3),
