@@ -42,7 +42,7 @@ async def run(board: Scoreboard, cluster: Cluster) -> None:
     board.floor("isolation_culprits_failing", len(harmed.intersection(_CULPRITS)), at_least=len(_CULPRITS))
     board.bound("isolation_others_failing", len(harmed.difference(_CULPRITS)), under=1)
     board.bound("isolation_replicas_period_s", timing["period"], under=1.05 * PERIOD)
-    board.bound("isolation_failed_requests", requests.failed, under=1)
+    board.bound("isolation_failed_requests", requests.failed + requests.late, under=1)
     board.bound("isolation_hpa_p99_ms", requests.p99_ms, under=None)
     board.bound("isolation_stall_ms", probes["main"]["stall_ms"], under=250)
     board.bound("isolation_added_mib", added, under=_MOST_ADDED_MIB)

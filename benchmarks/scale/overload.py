@@ -43,7 +43,7 @@ async def run(board: Scoreboard, cluster: Cluster) -> None:
     board.floor("overload_shed_per_s", per_second.pop(429, 0), at_least=1)
     board.bound("overload_other_answers_per_s", sum(per_second.values()), under=0.01)
     board.bound("overload_replicas_period_s", timing["period"], under=1.5 * PERIOD)
-    board.bound("overload_failed_afterwards", afterwards.failed, under=1)
+    board.bound("overload_failed_afterwards", afterwards.failed + afterwards.late, under=1)
     for name, probes in ("overload", flooded), ("handshakes", stormed):
         board.bound(f"{name}_stall_ms", probes["main"]["stall_ms"], under=None)
         board.bound(f"{name}_slowest_probe_ms", probes["main"]["slowest_ms"], under=_PROBE_TIMEOUT_MS)

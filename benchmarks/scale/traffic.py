@@ -24,6 +24,10 @@ class Requests:
     failed: int = 0
 
     @property
+    def late(self) -> int:
+        return sum(seconds > HPA_PERIOD for seconds in self.seconds)
+
+    @property
     def p99_ms(self) -> float:
         return 1000 * sorted(self.seconds)[int(0.99 * len(self.seconds))]
 
@@ -33,7 +37,7 @@ async def hpa_requests(cluster: Cluster) -> AsyncIterator[Requests]:
     """Each workload's metric, once in the HPA's period, through the aggregator.
 
     As in the HPA controller, a workload that is still in the queue is not put in it again. So slow answers
-    show as fewer requests, which the caller must count.
+    show as fewer requests and as `late` ones, and the caller must judge one of the two.
     """
     kube, requests = cluster.sandbox.admin.kube.lane(_HPA_WORKERS), Requests()
     workloads, workers = itertools.cycle(cluster.workloads), asyncio.Semaphore(_HPA_WORKERS)
