@@ -126,6 +126,18 @@ async def test_a_caller_that_has_gone_is_no_longer_asked_for(asker, prometheus, 
     assert prometheus.asked == [["gone", "here"], ["gone", "here"], ["here"]]
 
 
+async def test_a_caller_on_a_long_period_is_forgotten_after_75_seconds(asker, prometheus, clock):
+    ask = asker()
+    for _ in range(2):
+        await asyncio.gather(ask("gone"), ask("here"))
+        clock.time += 60
+    prometheus.asked.clear()
+    for _ in range(2):
+        await ask("here")
+        clock.time += 16
+    assert prometheus.asked == [["gone", "here"], ["here"]]
+
+
 @pytest.mark.parametrize("wide", [WIDE, None], ids=["widened", "alone"])
 async def test_an_old_answer_is_never_served_in_place_of_an_error_and_errors_are_not_kept(
     asker, prometheus, clock, wide
